@@ -1,0 +1,1 @@
+"""Industrial soft sensors: live estimates of lab values, with a verdict, intervals and advice."""

@@ -1,0 +1,1 @@
+"""Shared vector maths, linear algebra, metrics and significance tests."""
