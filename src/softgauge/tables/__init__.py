@@ -1,1 +1,22 @@
-"""To come."""
+"""From plant files, as they really come, to readings and lab results."""
+
+from softgauge.tables.names import match_name
+from softgauge.tables.options import ReadOptions, parse_duration
+from softgauge.tables.plant import Events, Feed, Plant, Source, Table, read_plant, read_table
+from softgauge.tables.writing import time_text, to_pandas, write_table
+
+__all__ = [
+    "Events",
+    "Feed",
+    "Plant",
+    "ReadOptions",
+    "Source",
+    "Table",
+    "match_name",
+    "parse_duration",
+    "read_plant",
+    "read_table",
+    "time_text",
+    "to_pandas",
+    "write_table",
+]
