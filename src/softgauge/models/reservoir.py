@@ -1,0 +1,252 @@
+"""The fixed random network of an echo state network, and the kernels that run it.
+
+    x(k) = (1 - leak) x(k-1) + leak tanh(Win u(k) + Wres x(k-1) + bias)
+
+The paper's reservoir has leak 1 and no bias. Nothing here imports scikit-learn.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from softgauge.errors import InputError
+from softgauge.numerics.arrays import Floats, Ints, Singles
+from softgauge.numerics.compiled import kernel
+from softgauge.numerics.lanes import WIDTH, aligned_zeros, fma, load, padded, spread, store, total
+from softgauge.numerics.threads import one_blas_thread
+from softgauge.numerics.vector import tanh
+
+_PANEL = 2 * WIDTH  # the units that one sweep over the weights updates
+_FED_LIMIT = 1.5  # keeps a runaway output from saturating the reservoir
+_POWER_STEPS = 192
+
+
+@dataclass(frozen=True, eq=False)
+class Reservoir:
+    """Weights as plain arrays. Inputs should be finite and scaled to about [-1, 1]; states are float32."""
+
+    input_weights: Floats  # (units, inputs)
+    recurrent_weights: Floats  # (units, units)
+    bias: Floats | float = 0.0
+    leak: float = 1.0
+
+    @classmethod
+    def draw(cls, inputs: int, units: int = 300, *, seed: Any = None, **settings: float) -> "Reservoir":
+        """A random reservoir, with any of the `settings` of `Wiring.reservoir`."""
+        return Wiring.draw(inputs, units, seed).reservoir(units, **settings)
+
+    @property
+    def units(self) -> int:
+        return self.input_weights.shape[0]
+
+    def run(self, inputs: Floats, start: Singles | None = None) -> Singles:
+        """The state after each row of `inputs`, going on from `start` or from rest."""
+        states = np.empty((len(inputs) + 1, self.units), np.float32)
+        states[0] = 0 if start is None else start
+        steps = np.arange(len(states))
+        self.run_linked(inputs, states, steps[1:], steps[:-1])
+        return states[1:]
+
+    def run_linked(self, inputs: Floats, states: Singles, position: Ints, previous: Ints) -> None:
+        """For each row i in turn, set `states[position[i]]` to one step from `states[previous[i]]`.
+
+        A negative `previous` starts from rest. The bits do not depend on how rows are split between calls.
+        """
+        inputs = self._checked(inputs)
+        position, previous = (np.require(rows, np.int64, "CW") for rows in (position, previous))
+        if states.dtype != np.float32 or states.shape[1:] != (self.units,) or not states.flags.c_contiguous:
+            raise ValueError(f"states must be a contiguous float32 matrix with {self.units} columns")
+        if position.shape != (len(inputs),) or previous.shape != position.shape:
+            raise ValueError("position and previous must have one entry per row of inputs")
+        if not _run_linked(self._panels(), np.float32(self.leak), inputs, states, position, previous):
+            raise IndexError("position or previous points outside states")
+
+    def run_closed(
+        self, inputs: Floats, known: Floats, readout: Floats, start: Singles, fed: float
+    ) -> tuple[Floats, Singles, float]:
+        """Run with the previous output as the last input, or the previous `known` value where that is not NaN.
+
+        `readout` ends with a constant. Returns the outputs, the last state, and the value to feed back next.
+        """
+        inputs = self._checked(np.column_stack([inputs, known]))
+        if readout.shape != (self.units + 1,) or start.shape != (self.units,):
+            raise ValueError(f"readout and start must be those of a reservoir with {self.units} units")
+        state, outputs = np.array(start, np.float32), np.empty(len(inputs))
+        fed = _run_closed(self._panels(), np.float32(self.leak), inputs, np.array(readout), state, float(fed), outputs)
+        return outputs, state, fed
+
+    def _checked(self, inputs: Floats) -> Floats:
+        if np.shape(inputs)[1:] != self.input_weights.shape[1:]:
+            raise InputError(
+                f"The reservoir takes rows of {self.input_weights.shape[1]} inputs: got {np.shape(inputs)}."
+            )
+        return np.require(inputs, np.float64, "CW")
+
+    def weights(self) -> Singles:
+        """One row per unit, to be multiplied by [state, inputs, 1]."""
+        weights = np.empty((self.units, self.units + self.input_weights.shape[1] + 1), np.float32)
+        weights[:, : self.units] = self.recurrent_weights
+        weights[:, self.units : -1] = self.input_weights
+        weights[:, -1] = self.bias
+        return weights
+
+    def _panels(self) -> Singles:
+        if self not in _PANELS:
+            _PANELS[self] = _in_panels(self.weights())
+        return _PANELS[self]
+
+
+_PANELS: WeakKeyDictionary[Reservoir, Singles] = WeakKeyDictionary()  # outside the dataclass, so never saved
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """The random numbers of a reservoir. A search cuts every candidate from one draw, so it compares settings, not luck."""
+
+    inputs: Floats  # U(-1, 1), with two more columns for the feedback and the bias
+    links: Floats  # U(-1, 1)
+    thresholds: Floats  # a link exists at densities above its threshold
+
+    @classmethod
+    def draw(cls, inputs: int, units: int, seed: Any) -> Self:
+        rng = np.random.default_rng(seed)
+        links, thresholds = rng.uniform(-1, 1, (units, units)), rng.random((units, units))
+        thresholds[0, 0] = 0  # one loop always exists, so the spectral radius is never zero
+        return cls(rng.uniform(-1, 1, (units, inputs + 2)), links, thresholds)
+
+    def reservoir(
+        self,
+        units: int,
+        *,
+        spectral_radius: float = 0.9,
+        density: float = 0.1,
+        input_scale: float = 0.3,
+        bias_scale: float = 0.0,
+        leak: float = 1.0,
+        feedback: float = 0.0,
+        rough: float = False,
+    ) -> Reservoir:
+        """The reservoir on the first `units` units.
+
+        With `feedback` it has one more input, the previous output. A `rough` one is far cheaper to build, and its
+        spectral radius is right to about 1%.
+        """
+        links = self.links[:units, :units] * (self.thresholds[:units, :units] < density)
+        if rough:
+            radius = _growth_rate(_in_panels(links.astype(np.float32)), self.inputs[:units, -1].copy())
+        else:
+            with one_blas_thread():
+                radius = np.abs(np.linalg.eigvals(links)).max()
+        links *= spectral_radius / radius
+        drawn = self.inputs[:units]
+        input_weights = input_scale * drawn[:, :-2]
+        if feedback:
+            input_weights = np.column_stack([input_weights, feedback * drawn[:, -2]])
+        return Reservoir(input_weights, links, bias_scale * drawn[:, -1], float(leak))
+
+
+def _in_panels(weights: Singles) -> Singles:
+    """Weights as (panel, source, unit in panel), padded with zeros: the order in which `_multiply` reads them."""
+    panels = aligned_zeros(padded(len(weights), _PANEL) // _PANEL, padded(weights.shape[1], 4), _PANEL)
+    for panel, first in zip(panels, range(0, len(weights), _PANEL), strict=True):
+        block = weights[first : first + _PANEL].T
+        panel[: block.shape[0], : block.shape[1]] = block
+    return panels
+
+
+@kernel
+def _multiply(panels: Singles, sources: Singles, sums: Singles, tick: int) -> None:
+    """sums[0] = weights @ sources. Odd ticks take the panels backwards, to begin with those still in the cache."""
+    for turn in range(len(panels)):
+        index = len(panels) - 1 - turn if tick & 1 else turn
+        panel = panels[index]
+        a = b = c = d = e = f = g = h = spread(0)
+        for quad in range(len(panel) // 4):
+            j = 4 * quad
+            s, t, u, v = sources[j], sources[j + 1], sources[j + 2], sources[j + 3]
+            a, b = fma(load(panel, j, 0), s, a), fma(load(panel, j, WIDTH), s, b)
+            c, d = fma(load(panel, j + 1, 0), t, c), fma(load(panel, j + 1, WIDTH), t, d)
+            e, f = fma(load(panel, j + 2, 0), u, e), fma(load(panel, j + 2, WIDTH), u, f)
+            g, h = fma(load(panel, j + 3, 0), v, g), fma(load(panel, j + 3, WIDTH), v, h)
+        store(sums, 0, index * _PANEL, (a + c) + (e + g))
+        store(sums, 0, index * _PANEL + WIDTH, (b + d) + (f + h))
+
+
+@kernel
+def _step(panels: Singles, leak: np.float32, sources: Singles, sums: Singles, state: Singles, tick: int) -> None:
+    """Set `state` to the one that follows `sources`, which holds [state, inputs, 1]."""
+    _multiply(panels, sources, sums, tick)
+    for block in range(sums.shape[1] // WIDTH):
+        store(sums, 0, block * WIDTH, leak * tanh(load(sums, 0, block * WIDTH)))
+    for unit in range(len(state)):
+        state[unit] = fma(sources[unit], np.float32(1) - leak, sums[0, unit])
+
+
+@kernel
+def _scratch(panels: Singles) -> tuple[Singles, Singles]:
+    return np.zeros(panels.shape[1], np.float32), np.zeros((1, len(panels) * _PANEL), np.float32)
+
+
+@kernel
+def _run_linked(
+    panels: Singles, leak: np.float32, inputs: Floats, states: Singles, position: Ints, previous: Ints
+) -> bool:
+    for row in range(len(inputs)):
+        if not 0 <= position[row] < len(states) or previous[row] >= len(states):
+            return False
+    units, width = states.shape[1], inputs.shape[1]
+    sources, sums = _scratch(panels)
+    sources[units + width] = 1
+    for row in range(len(inputs)):
+        before = previous[row]
+        for unit in range(units):
+            sources[unit] = states[before, unit] if before >= 0 else np.float32(0)
+        for column in range(width):
+            sources[units + column] = inputs[row, column]
+        _step(panels, leak, sources, sums, states[position[row]], row)
+    return True
+
+
+@kernel
+def _run_closed(
+    panels: Singles, leak: np.float32, inputs: Floats, readout: Floats, state: Singles, fed: float, outputs: Floats
+) -> float:
+    units, last = len(state), inputs.shape[1] - 1
+    sources, sums = _scratch(panels)
+    sources[units + last + 1] = 1
+    for row in range(len(inputs)):
+        for unit in range(units):
+            sources[unit] = state[unit]
+        for column in range(last):
+            sources[units + column] = inputs[row, column]
+        sources[units + last] = min(max(fed, -_FED_LIMIT), _FED_LIMIT)
+        _step(panels, leak, sources, sums, state, row)
+        output = readout[units]
+        for unit in range(units):
+            output += readout[unit] * state[unit]
+        outputs[row] = output
+        fed = output if math.isnan(inputs[row, last]) else inputs[row, last]
+    return fed
+
+
+@kernel
+def _growth_rate(panels: Singles, start: Floats) -> float:
+    """The factor by which repeated products stretch a vector, which tends to the spectral radius."""
+    sources, sums = _scratch(panels)
+    for unit in range(len(start)):
+        sources[unit] = start[unit]
+    growth, settling = 0.0, _POWER_STEPS // 3
+    for tick in range(_POWER_STEPS):
+        _multiply(panels, sources, sums, tick)
+        squares = spread(0)
+        for block in range(sums.shape[1] // WIDTH):
+            squares = fma(load(sums, 0, block * WIDTH), load(sums, 0, block * WIDTH), squares)
+        length = np.float32(math.sqrt(total(squares)))
+        for unit in range(len(start)):
+            sources[unit] = sums[0, unit] / length
+        if tick >= settling:
+            growth += math.log(length)
+    return math.exp(growth / (_POWER_STEPS - settling))
