@@ -18,7 +18,7 @@ from softgauge.search.optimiser import Optimiser
 class GeneticAlgorithm(Optimiser):
     """Select, refill at random, cross, mutate, then keep the best of parents and children.
 
-    `members` is sorted best first, like `values` and `fitness`. A row holds the genes and then a mutation step for each.
+    `members` is sorted best first, like `values` and `fitness`. A row is the genes, then their mutation steps.
 
     selection(ga): the indices of the members that stay, ascending. Empty places are refilled.
     mating(ga): the parents' indices, two for each crossover.
