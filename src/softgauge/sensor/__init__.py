@@ -1,1 +1,1 @@
-"""To come."""
+"""The sensor: its engine, methods, intervals, health, verdict and file."""

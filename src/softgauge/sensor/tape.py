@@ -1,5 +1,6 @@
 """The recent past of every unit: what lags look back on, and where a late result finds its sample time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +34,7 @@ class Windows:
     width: Floats
 
     @classmethod
-    def grid(cls, inputs: int, edges: list[float] | Floats) -> "Windows":
+    def grid(cls, inputs: int, edges: Sequence[float] | Floats) -> "Windows":
         """The same windows for every input, input by input: edges (0, 1, 3) are lag 0, and the mean of lags 1 and 2."""
         cuts = np.asarray(edges, dtype=float)
         return cls(

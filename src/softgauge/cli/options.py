@@ -1,0 +1,45 @@
+"""The options that `fit` shares with other commands."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from softgauge.errors import InputError
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Historian exports: CSV, text, Excel or Parquet.")]
+Gauge = Annotated[Path, typer.Argument(metavar="SENSOR", help="A .gauge file written by fit.")]
+Targets = Annotated[list[str], typer.Option("--target", metavar="NAME", help="What to estimate. Repeat for several.")]
+Labs = Annotated[
+    list[Path] | None, typer.Option("--lab", metavar="FILE", help="Lab results, if they are not in the history.")
+]
+Inputs = Annotated[list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags.")]
+Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out.")]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the model, like hidden=12.")
+]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """`--set` options as a dict. A value is JSON if it can be, else text."""
+    settings = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, like hidden=12, not {pair!r}.")
+        try:
+            settings[name.strip()] = json.loads(text)
+        except ValueError:
+            settings[name.strip()] = text
+    return settings
+
+
+def refuse_overwriting(outputs: list[Path | None], inputs: list[Path]) -> None:
+    """Stop before an output takes the place of an input, or of another output."""
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"Writing {path} would overwrite another file of this command. Choose another name.")
+        taken.add(path.resolve())

@@ -1,0 +1,81 @@
+"""What each input does to the estimate, found by step tests on the fitted model itself, whatever it is made of."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from softgauge.numerics.arrays import Floats
+from softgauge.numerics.threads import one_blas_thread
+from softgauge.sensor.engine import Engine
+from softgauge.sensor.member import Batch, Points
+from softgauge.sensor.tape import Tape
+
+_TRIALS = 256  # made-up units replayed at once
+_ROWS = 40_000  # about the most that all step tests together replay
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An input's step response, and the first-order lag with dead time that fits it best. Times are in steps."""
+
+    input: str
+    gain: float  # target units per input unit, once settled
+    dead_time: float
+    lag: float
+    swing: float  # the most that one standard deviation of the input moves the target
+    times: Floats
+    response: Floats  # target units per input unit
+
+
+def respond(engine: Engine, inputs: Floats, times: Floats) -> Floats:
+    """The scaled estimates (trials, times, targets) of made-up units fed `inputs` (trials, times, inputs)."""
+    live, out = engine.intake.tape, []
+    member = copy.deepcopy(engine.member)
+    clock = engine.intake.conditioner.last_row.max() + np.rint(times * live.step).astype(np.int64)
+    for first in range(0, len(inputs), _TRIALS):
+        trials = inputs[first : first + _TRIALS]
+        tape = Tape.empty(inputs.shape[2], live.step, live.dated)
+        time, unit = np.repeat(clock, len(trials)), np.tile(live.units + np.arange(len(trials)), len(times))
+        rows = Points(time, unit, tape.append(time, unit, np.concatenate(trials.swapaxes(0, 1))))
+        batch = Batch(tape, rows, rows[:0], np.zeros((0, len(engine.centre))), np.zeros(0, np.int64))
+        with one_blas_thread():
+            means = np.vstack([member.replay(piece)[0] for piece in batch.pieces()])
+        out.append(means.reshape(len(times), len(trials), -1).swapaxes(0, 1))
+    return np.concatenate(out)
+
+
+def step_tests(engine: Engine) -> list[list[Effect]]:
+    """For each target, the effect of each input, averaged over some states in which the plant has been."""
+    profile, tape = engine.intake.conditioner.profile, engine.intake.tape
+    longest = max(tape.reach // tape.step + 2, 40)
+    times = np.unique(np.concatenate([np.arange(40.0), np.geomspace(40, longest, 24).round()]))
+    inputs = len(profile.centre)
+    count = int(np.clip(_ROWS // (len(times) * (inputs + 1)), 2, 16))
+    states = profile.examples[np.linspace(0, len(profile.examples) - 1, count).astype(int)]
+    towards_centre = np.where(states > 0, -1.0, 1.0) * (profile.high > profile.low)
+
+    trials = np.tile(states[:, None, None], (1, inputs + 1, len(times) + 1, 1))
+    for j in range(inputs):
+        trials[:, j + 1, 1:, j] += towards_centre[:, j, None]
+    estimates = respond(engine, np.concatenate(trials), np.append(0, times + 1)).reshape(*trials.shape[:3], -1)
+    changes = (estimates[:, 1:, 1:] - estimates[:, :1, 1:]) * towards_centre[:, :, None, None] * engine.scale
+    swings, responses = np.sqrt(np.mean(changes**2, axis=0)).max(axis=1), changes.mean(axis=0)
+    return [
+        [
+            Effect(name, *_first_order(times, response), float(swings[j, k]), times, response)
+            for j, name in enumerate(engine.intake.inputs)
+            for response in [responses[j, :, k] / profile.scale[j]]
+        ]
+        for k in range(len(engine.centre))
+    ]
+
+
+def _first_order(times: Floats, response: Floats) -> tuple[float, float, float]:
+    """The gain, dead time and lag of the closest first-order response."""
+    lags = np.append(1e-9, np.geomspace(0.3, times[-1] / 2, 40))
+    since = np.maximum(times - times[:-4, None] + 1, 0)
+    shapes = 1 - np.exp(-since[:, None] / lags[:, None])
+    power, overlap = (shapes**2).sum(axis=2), shapes @ response
+    dead, lag = np.unravel_index(np.argmax(overlap**2 / power), power.shape)
+    return float(overlap[dead, lag] / power[dead, lag]), float(times[dead]), float(lags[lag].round(2))
