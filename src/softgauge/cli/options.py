@@ -17,6 +17,9 @@ Labs = Annotated[
 Inputs = Annotated[list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags.")]
 Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out.")]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Use this Dask scheduler instead of the local cores.")
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the model, like hidden=12.")
 ]
