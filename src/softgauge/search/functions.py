@@ -13,7 +13,7 @@ from softgauge.numerics.arrays import Floats
 
 
 def sphere(x: Floats) -> Floats:
-    return np.sum(x * x, axis=-1)
+    return np.vecdot(x, x)
 
 
 def rosenbrock(x: Floats) -> Floats:

@@ -20,7 +20,7 @@ class GeneticAlgorithm(Optimiser):
 
     `members` is sorted best first, like `values` and `fitness`. A row is the genes, then their mutation steps.
 
-    selection(ga): the indices of the members that stay, ascending. Empty places are refilled.
+    selection(ga): the indices of the members that stay. Empty places are refilled.
     mating(ga): the parents' indices, two for each crossover.
     crossover(ga, parents), mutation(ga, parents): new rows, bred from the members at those indices.
         A mutation with several trials a parent sets `litters` to their numbers; only the best of each competes.
@@ -63,13 +63,19 @@ class GeneticAlgorithm(Optimiser):
     def propose(self) -> Floats:
         if not self._refilling:
             self.spreads.append(mean_and_worst(self.values)[1] - self.fun)
-            staying = self.selection(self)
+            staying = np.array(self.selection(self))
+            staying.sort()
             self._settle(self.members.take(staying, axis=0), self.values[staying])
         self._refilling = len(self.members) < self.population
         if self._refilling:
             return self.scatter(self.population - len(self.members))
-        children = self.crossover(self, self.mating(self))
-        self._brood = np.concatenate((children, self.mutation(self, self.draw(self.mutants))))
+        parents = np.asarray(self.mating(self), np.int64)
+        if parents.ndim != 1 or not _are_pairs(parents, self.population):
+            raise InputError(f"mating must give an even number of indices from 0 to {self.population - 1}.")
+        children, mutants = self.crossover(self, parents), self.mutation(self, self.draw(self.mutants))
+        if not children.shape[1:] == mutants.shape[1:] == self.members.shape[1:]:
+            raise InputError("crossover and mutation must give rows like those of `members`: genes, then steps.")
+        self._brood = np.concatenate((children, mutants))
         return self._brood[:, : len(self.low)]
 
     def update(self, points: Floats, values: Floats) -> bool:
@@ -89,6 +95,14 @@ class GeneticAlgorithm(Optimiser):
 
     def _newcomers(self, points: Floats) -> Floats:
         return np.concatenate((points, self._first_steps[: len(points)]), axis=1)
+
+
+@kernel
+def _are_pairs(parents: Ints, population: int) -> bool:
+    strays = len(parents) % 2
+    for parent in parents:
+        strays += not 0 <= parent < population
+    return strays == 0
 
 
 @kernel

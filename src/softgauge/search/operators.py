@@ -21,7 +21,6 @@ def resampling(ga: GeneticAlgorithm) -> Ints:
     """Redraw the population by roulette, keeping the best."""
     staying = ga.draw(ga.population)
     staying[0] = 0
-    staying.sort()
     return staying
 
 

@@ -84,12 +84,13 @@ class Optimiser(ABC):
         if self._asked is None:
             if self.done:
                 raise InputError("The search is over. Check `done` before asking.")
-            points = np.ascontiguousarray(self.propose() if self.nfev else self.points, np.float64)
+            points = np.array(self.propose() if self.nfev else self.points, np.float64, order="C")
             if points.ndim != 2 or points.shape[1] != len(self.low) or not len(points):
                 raise InputError(f"propose must return rows of {len(self.low)} numbers, not shape {points.shape}.")
             if self.evaluations is not None:
                 points = points[: self.evaluations - self.nfev]
-            self._asked = _clipped(points, self.low, self.high)
+            _clip(points, self.low, self.high)
+            self._asked = points
         return self._asked.copy()
 
     def tell(self, values: ArrayLike) -> None:
@@ -104,9 +105,11 @@ class Optimiser(ABC):
                 "For a function of one point, use lambda points: [f(x) for x in points]."
             )
         first, self._asked = not self.nfev, None
-        self.fun = least = _screen(points, scores, self.x, self.fun)
+        best = _screen(scores, self.fun)
+        if best >= 0:
+            self.x, self.fun = points[best].copy(), scores.item(best)
         self.nfev += len(points)
-        self.done = self.nfev == self.evaluations or least <= self._goal
+        self.done = self.nfev == self.evaluations or self.fun <= self._goal
 
         if self.done:
             self.nit += not first
@@ -116,7 +119,7 @@ class Optimiser(ABC):
             return
         else:
             self.nit += 1
-        self._history += (self.nfev, least)
+        self._history += (self.nfev, self.fun)
         if self.evaluations is None:
             self.done = self.done or self.nit >= self.iterations
             self.progress = self.nit / (self.iterations or 1)
@@ -148,24 +151,21 @@ def _stretched(shares: Floats, low: Floats, width: Floats) -> Floats:
 
 
 @kernel
-def _clipped(points: Floats, low: Floats, high: Floats) -> Floats:
-    """A copy inside the box. NaN goes to the lower bound."""
-    inside = np.empty(points.shape)
+def _clip(points: Floats, low: Floats, high: Floats) -> None:
+    """NaN goes to the lower bound."""
     for i in range(len(points)):
         for j in range(len(low)):
             x = points[i, j] if points[i, j] > low[j] else low[j]
-            inside[i, j] = x if x < high[j] else high[j]
-    return inside
+            points[i, j] = x if x < high[j] else high[j]
 
 
 @kernel
-def _screen(points: Floats, values: Floats, best: Floats, least: float) -> float:
-    """Turn failures into +inf, copy any strictly better point into `best`, and give the least value."""
+def _screen(values: Floats, least: float) -> int:
+    """Turn failures into +inf. Give the place of the first lowest value if it is below `least`, or else -1."""
+    best = -1
     for i in range(len(values)):
         if not abs(values[i]) < np.inf:
             values[i] = np.inf
         elif values[i] < least:
-            least = values[i]
-            for j in range(len(best)):
-                best[j] = points[i, j]
-    return least
+            best, least = i, values[i]
+    return best

@@ -14,6 +14,8 @@ from softgauge.search.optimiser import Optimiser
 class ParticleSwarm(Optimiser):
     """Each particle is drawn to its own best point and to the swarm's.
 
+    A particle that meets a wall stops there and turns back at half speed. Otherwise whole swarms stick to walls.
+
     inertia: the share of velocity kept, at the start and at the end.
     attraction: c1 and c2, towards the particle's best and the swarm's.
     speed: the longest step, as a share of the box's width.
@@ -36,6 +38,7 @@ class ParticleSwarm(Optimiser):
         return fly(self.points, self._velocity, self._own_best, self.x, self._limit, inertia, *self.attraction, draws)
 
     def update(self, points: Floats, values: Floats) -> None:
+        _rebound(self._velocity, points, self.low, self.high)
         self.points = points
         _remember(self._own_best, self.values, points, values)
 
@@ -61,6 +64,13 @@ def fly(
             velocity[i, j] = min(max(v + c2 * draws[1, i, j] * (best[j] - x), -limit[j]), limit[j])
             moved[i, j] = x + velocity[i, j]
     return moved
+
+
+@kernel
+def _rebound(velocity: Floats, points: Floats, low: Floats, high: Floats) -> None:
+    for i in range(len(points)):
+        for j in range(len(low)):
+            velocity[i, j] *= -0.5 if (points[i, j] == low[j]) | (points[i, j] == high[j]) else 1.0
 
 
 @kernel

@@ -21,12 +21,13 @@ class StateTransition(Optimiser):
     def begin(self, points: Floats, values: Floats) -> None:
         self.alpha = 1.0
         self._turn = 0
+        self._from, self._record = self.x, self.fun
         self._translating = False
 
     def propose(self) -> Floats:
         if self._translating:
             return self.translation(self._from)
-        self._from, self._record = self.x.copy(), self.fun
+        self._from, self._record = self.x, self.fun
         return (self.expansion, self.rotation, self.axesion)[self._turn]()
 
     def update(self, points: Floats, values: Floats) -> bool:
@@ -49,7 +50,7 @@ class StateTransition(Optimiser):
         direction = _unit(self.x) * (self.alpha / n)
         for first in range(0, len(steps), rows):
             block = steps[first : first + rows]
-            entries = self.rng.bit_generator.random_raw(len(block) * n // 4 + 1)  # four entries from each draw
+            entries = self.rng.integers(2**64, size=len(block) * n // 4 + 1, dtype=np.uint64)  # four from each draw
             _project(entries.view(np.int16), direction, block)
         return self.x + steps.reshape(-1, n)
 
