@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     )
     from softgauge.aluminium.dosing import DosingPolicy, OperatorDosing
     from softgauge.aluminium.electrical import anode_current, pseudo_resistance, rescale_to_line, resistance_zone
+    from softgauge.aluminium.fast import simulate_fast
     from softgauge.aluminium.logbook import Logbook
     from softgauge.aluminium.presets import Preset
     from softgauge.aluminium.production import current_efficiency, energy_per_tonne, metal_production
@@ -27,6 +28,7 @@ _HOMES = {
     "bath": "alumina_solubility bath_ratio conductivity excess_alf3 liquidus molecular_ratio superheat",
     "dosing": "DosingPolicy OperatorDosing",
     "electrical": "anode_current pseudo_resistance rescale_to_line resistance_zone",
+    "fast": "simulate_fast",
     "logbook": "Logbook",
     "presets": "Preset",
     "production": "current_efficiency energy_per_tonne metal_production",

@@ -55,8 +55,9 @@ _FIELDS = (
     # Inputs
     "current",  # kA
     "dose_rate",  # of AlF3
-    "impurity",  # this and the next two are multiples of normal
-    "cooling",
+    "impurity",  # this and the next three are multiples of normal
+    "cooling",  # on every path
+    "level_cooling",  # through top and bottom
     "instability",
     "mean_cold_anodes",  # the design allows for this many
     # State
@@ -193,11 +194,13 @@ def advance(cell: Cell, seconds: float, voltage: float, fed: float, dissolved: f
     amperes = 1000 * cell.current
     generated = amperes * heating_voltage(voltage, cell.efficiency) * seconds - ALUMINA_HEAT * (fed - used)
     anodes = ANODE_HEAT * cell.rated_current * (cell.cold_anodes - cell.mean_cold_anodes) / ANODE_WARMING
-    shell = (cell.cooling * cell.shell_conductance * (cell.temperature - AMBIENT) + anodes) * seconds
+    conductance = cell.cooling * cell.level_cooling * cell.shell_conductance
+    shell = (conductance * (cell.temperature - AMBIENT) + anodes) * seconds
     to_ledge = cell.side_transfer * cell.side_area * cell.superheat * seconds
-    wall_flux = (cell.temperature - cell.superheat - AMBIENT) / (cell.ledge / LEDGE_CONDUCTIVITY + cell.wall_resistance)
+    wall = cell.cooling * cell.side_area / (cell.ledge / LEDGE_CONDUCTIVITY + cell.wall_resistance)
+    from_ledge = wall * (cell.temperature - cell.superheat - AMBIENT) * seconds
     ledge_per_m = LEDGE_DENSITY * cell.side_area
-    frozen = max((wall_flux * cell.side_area * seconds - to_ledge) / LEDGE_LATENT_HEAT, -cell.ledge * ledge_per_m)
+    frozen = max((from_ledge - to_ledge) / LEDGE_LATENT_HEAT, -cell.ledge * ledge_per_m)
     cell.ledge = max(cell.ledge + frozen / ledge_per_m, 0.0)
     cell.cryolite_mass -= frozen
     cell.temperature += (generated - shell - to_ledge) / cell.heat_capacity

@@ -28,9 +28,7 @@ class Chance:
     def wander(self, purpose: str, *memories: float) -> Floats:
         """First-order random processes of unit variance that start from zero, with time constants in steps."""
         paths = self.normal(purpose, len(memories))
-        for path, memory in zip(paths, memories, strict=True):
-            _smooth(path, np.exp(-1 / memory))
-        return paths
+        return np.array([smoothed(path, memory) for path, memory in zip(paths, memories, strict=True)])
 
     def line(self) -> "Chance":
         """The draws that all cells share."""
@@ -45,6 +43,13 @@ class Chance:
         for row, cell in enumerate(self.cells):
             draws[:, row] = getattr(np.random.default_rng([key, cell, self.seed]), law)((self.steps, kinds)).T
         return draws
+
+
+def smoothed(shocks: Floats, memory: float) -> Floats:
+    """Rows of white noise as first-order processes of the same variance, with a time constant in steps."""
+    paths = shocks.copy()
+    _smooth(paths, np.exp(-1 / memory))
+    return paths
 
 
 @kernel

@@ -39,7 +39,7 @@ def rating(preset: Preset) -> Rating:
 
 
 def build_cells(preset: Preset, traits: Floats) -> Cells:
-    """Cells in thermal balance at the rated voltage. Each row of `traits` holds a cell's standard scores in `TRAITS`."""
+    """Cells in thermal balance at the rated voltage. A row of `traits` is a cell's standard scores in `TRAITS`."""
     cells, rated = _filled(preset, traits), rating(preset)
     loss = 1000 * preset.current * physics.heating_voltage(rated.voltage, cells.efficiency)  # type: ignore[arg-type]
     side_flux = _SIDE_SHARE * loss / cells.side_area
@@ -67,7 +67,8 @@ def _filled(preset: Preset, traits: Floats) -> Cells:
     cells.heat_capacity, cells.side_area = 0.2e6 * size, 0.055 * size
     cells.metal_per_cm, cells.bath_per_cm = 0.155 * size * 23, bath / preset.bath_level
     cells.alf3_lag, cells.alf3_yield = 1.5 * DAY * own["alf3_lag"], own["alf3_yield"]
-    cells.impurity, cells.cooling, cells.instability = own["impurity"], 1, 1
+    cells.impurity = own["impurity"]
+    cells.cooling = cells.level_cooling = cells.instability = 1
     cells.temperature, cells.ledge, cells.distance = presets.TEMPERATURE, physics.LEDGE, preset.distance
     cells.bath_mass, cells.metal_mass = bath, preset.metal_level * cells.metal_per_cm
     cells.alf3_mass, cells.alumina_mass, cells.additive_mass = np.outer(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from softgauge.aluminium.chance import Chance
+from softgauge.aluminium.chance import Chance, smoothed
 from softgauge.errors import unknown
 from softgauge.numerics.arrays import Floats
 
@@ -35,15 +35,21 @@ class Instruments:
             errors[chance.uniform(f"{purpose} tails", kinds) < _WIDE] *= _WIDENING
         return errors
 
+    def flutter(self, chance: Chance, purpose: str, memory: float) -> Floats:
+        """Noise that lingers for `memory` steps, shaped (cells, steps)."""
+        return smoothed(self.scatter(chance, purpose, 1)[0], memory)
+
+    def blunders(self, chance: Chance, purpose: str, kinds: int) -> Floats:
+        """Mostly zero; NaN for a gap, and 5 to 10 standard deviations either way for a gross error."""
+        if not self.faults:
+            return np.zeros((kinds, len(chance.cells), chance.steps))
+        luck = chance.uniform(f"{purpose} faults", kinds)
+        size = 2 * luck / _GROSS - 1
+        return np.select([luck < _GROSS, luck > 1 - _GAPS], [np.copysign(5, size) + 5 * size, np.nan])
+
     def errors(self, chance: Chance, purpose: str, deviations: Mapping[str, float]) -> dict[str, Floats]:
-        """What to add to each true signal, shaped (cells, steps). A gap is NaN, a gross error 5 to 10 deviations."""
-        errors = self.scatter(chance, purpose, len(deviations))
-        if self.faults:
-            luck = chance.uniform(f"{purpose} faults", len(deviations))
-            gross = luck < _GROSS
-            size = 2 * luck[gross] / _GROSS - 1
-            errors[gross] = np.copysign(5, size) + 5 * size
-            errors[luck > 1 - _GAPS] = np.nan
+        """What to add to each true signal, shaped (cells, steps), given its standard deviation."""
+        errors = self.scatter(chance, purpose, len(deviations)) + self.blunders(chance, purpose, len(deviations))
         return {name: error * deviations[name] for name, error in zip(deviations, errors, strict=True)}
 
 
@@ -53,7 +59,7 @@ def stamps(seconds: Floats) -> NDArray[np.datetime64]:
 
 
 def table(seconds: Floats, columns: Mapping[str, Floats], delays: Floats | None = None) -> pl.DataFrame:
-    """Columns shaped (cells, steps) as rows in order of time and cell. With `delays`, a lab sheet of the filled rows."""
+    """Columns shaped (cells, steps) as rows in order of time and cell. With `delays`, a lab sheet."""
     cells = len(next(iter(columns.values())))
     names = pl.Series([f"C{number:03}" for number in range(1, cells + 1)])
     keys: dict[str, object] = {"time": np.repeat(stamps(seconds), cells)}

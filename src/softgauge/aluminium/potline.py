@@ -23,22 +23,25 @@ _YEAR = 365
 
 @kernel
 def run_day(cells: Cells, orders: Floats) -> None:
-    """A row of `orders` for each cell: voltage, alumina, when an anode is changed, and an anode effect's when, V and s."""
-    for n in range(len(cells)):
-        cell, set_voltage, alumina = cells[n], orders[n, 0], orders[n, 1]
-        change, effect = orders[n, 2] * STEPS, orders[n, 3] * STEPS
-        describe_bath(cell)
-        for step in range(STEPS):
-            seconds = DAY / STEPS
-            if step <= change < step + 1:
+    """Run each cell for a day, under its row of `orders`.
+
+    A row holds voltage, alumina content, the share of the day at which an anode is changed and an anode effect starts
+    (none if not below 1), and that effect's volts and seconds.
+    """
+    for step in range(STEPS):
+        for n in range(len(cells)):  # innermost, so that the processor overlaps the cells' arithmetic
+            cell, set_voltage, seconds = cells[n], orders[n, 0], DAY / STEPS
+            if step == 0:
+                describe_bath(cell)
+            if step <= orders[n, 2] * STEPS < step + 1:
                 cell.cold_anodes += 1
             if step % _STEPS_A_BEAM_MOVE == 0:
                 hold_voltage(cell, set_voltage)
-            if step <= effect < step + 1:
+            if step <= orders[n, 3] * STEPS < step + 1:
                 cell.efficiency = 0.0
                 advance(cell, orders[n, 5], orders[n, 4], 0.0, 0.0)
                 seconds -= orders[n, 5]
-            fed = hold_alumina(cell, alumina, seconds)
+            fed = hold_alumina(cell, orders[n, 1], seconds)
             advance(cell, seconds, set_voltage, fed, fed)
 
 
@@ -82,7 +85,7 @@ class Potline:
         dose = np.where(shut, 0, np.clip(dose, 0, _FEEDER_CAPACITY * self.rated.alf3))
         cells["dose_rate"], cells["current"] = dose / DAY, self._current[day]
         cells["impurity"], cells["fixed_drop"] = self._impurity[:, day], self._fixed_drop[:, day]
-        cells["rated_loss"] = self._loss[:, day]
+        cells["rated_loss"], cells["cooling"] = self._loss[:, day], self._cooling[:, day]
         tapped = self._tend(cells, day, metal_reading)
         made, electricity, fed = (cells[total].copy() for total in ("metal_made", "electricity", "alumina_fed"))
         run_day(cells, orders)
@@ -128,7 +131,7 @@ class Potline:
         cells["metal_mass"] -= tapped
         # A deep pad is calm but cools the cell; a deep bath warms it.
         deeper_metal, deeper_bath = level - self.preset.metal_level, bath_set - self.preset.bath_level
-        cells["cooling"] = self._cooling[:, day] * (1 + 0.01 * deeper_metal - 0.005 * deeper_bath)
+        cells["level_cooling"] = 1 + 0.01 * deeper_metal - 0.005 * deeper_bath
         cells["instability"] = self._waves[:, day] * np.exp(-0.02 * deeper_metal)
         return tapped
 

@@ -23,6 +23,19 @@ class Simulation:
         results = self.lab.select("time", "reported", "cell", "energy", "current_efficiency").drop_nulls()
         return results.with_columns(pl.col("time") - pl.duration(days=1))
 
+    def summary(self) -> dict[str, float]:
+        """How well the line really ran, over all cells and days."""
+        error = pl.col("excess_alf3") - pl.col("excess_alf3_target")
+        figures = {
+            "excess AlF3, RMS from target (wt%)": error.pow(2).mean().sqrt(),
+            "temperature, s.d. (K)": pl.col("temperature").std(ddof=0),
+            "current efficiency (%)": pl.col("current_efficiency").mean(),
+            "energy (kWh/t)": pl.col("energy").mean(),
+            "AlF3 dose (kg/day)": pl.col("alf3_dose").mean(),
+            "AlF3 dose, s.d. (kg/day)": pl.col("alf3_dose").std(ddof=0),
+        }
+        return self.truth.select(**figures).row(0, named=True)
+
     def write(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write daily.csv, lab.csv and truth.csv."""
         return _write(folder, vars(self))
