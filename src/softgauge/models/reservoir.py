@@ -34,7 +34,7 @@ class Reservoir:
     leak: float = 1.0
 
     @classmethod
-    def draw(cls, inputs: int, units: int = 300, *, seed: Any = None, **settings: float) -> "Reservoir":
+    def draw(cls, inputs: int, units: int = 300, *, seed: Any = None, **settings: Any) -> "Reservoir":
         """A random reservoir, with any of the `settings` of `Wiring.reservoir`."""
         return Wiring.draw(inputs, units, seed).reservoir(units, **settings)
 
@@ -104,7 +104,7 @@ _PANELS: WeakKeyDictionary[Reservoir, Singles] = WeakKeyDictionary()  # outside 
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
-    """The random numbers of a reservoir. A search cuts every candidate from one draw, so it compares settings, not luck."""
+    """The random numbers of a reservoir. A search cuts its candidates from one draw, to compare settings, not luck."""
 
     inputs: Floats  # U(-1, 1), with two more columns for the feedback and the bias
     links: Floats  # U(-1, 1)
@@ -127,7 +127,7 @@ class Wiring:
         bias_scale: float = 0.0,
         leak: float = 1.0,
         feedback: float = 0.0,
-        rough: float = False,
+        rough: bool = False,
     ) -> Reservoir:
         """The reservoir on the first `units` units.
 

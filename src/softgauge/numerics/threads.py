@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ _MOST_THREADS = 16
 _lock = threading.Lock()
 _holders = 0
 _limits: list[Any] = []
+_sharing = ContextVar("sharing", default=False)  # is this thread already one of several on a job?
 
 
 @lru_cache(maxsize=1)
@@ -63,21 +65,24 @@ def _cores() -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since a forked child inherits no threads."""
-    return ThreadPoolExecutor(_MOST_THREADS - 1, thread_name_prefix="softgauge")
+    return ThreadPoolExecutor(_cores() - 1, thread_name_prefix="softgauge")
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]` on every core, for functions that release the GIL.
 
     Items are drawn one at a time, as threads fall idle. The caller works too and never waits for a helper that has
-    not started, so calls may be nested or made from many threads.
+    not started, so calls may be made from many threads. A nested call stays on its own thread.
     """
+    if _sharing.get():
+        return [function(item) for item in items]
     numbered, turn = enumerate(items), threading.Lock()
     results: dict[int, R] = {}
     stopped = False
 
     def work() -> None:
         nonlocal stopped
+        token = _sharing.set(True)
         try:
             while not stopped:
                 with turn:
@@ -87,6 +92,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
                 results[job[0]] = function(job[1])
         finally:
             stopped = True
+            _sharing.reset(token)
 
     helpers = [_pool(os.getpid()).submit(work) for _ in range(thread_count() - 1)]
     try:
