@@ -6,7 +6,7 @@ from scipy import stats
 from softgauge.search import create, minimize
 from softgauge.search import operators as op
 from softgauge.search.breeding import fittest, roulette
-from softgauge.search.functions import EGA_PROBLEMS, sphere
+from softgauge.search.functions import CAWOA_PROBLEMS, EGA_PROBLEMS, sphere
 from softgauge.search.neighbourhood import neighbourhood_search, position_crossover
 
 
@@ -95,12 +95,17 @@ def test_gamma_narrows_once_the_spread_changes_steadily():
 
 @pytest.mark.parametrize("swap", [False, True])
 def test_mutation_is_normal_with_cauchy_scaled_steps(swap):
-    ga = started(genes=108, swap_rates=swap)
+    ga = started(genes=108, swap_rates=swap, step_floor=0)
     mutants = op.cauchy_mutation(ga, np.zeros(100, np.int64), gamma=0.5)
-    steps = mutants[:, 108:]
+    steps = 2 * mutants[:, 108:]
     assert stats.kstest(((mutants[:, :108] - ga.members[0, :108]) / steps).ravel(), "norm").pvalue > 0.01
     assert stats.iqr(np.log(steps)) / 2 == pytest.approx(0.5 * (0.219346 if swap else 0.068041), rel=0.05)
     assert (steps.min(), steps.max()) == pytest.approx((0.1 * np.exp(-3), 1))
+
+
+def test_genes_do_not_freeze_in_thirty_dimensions():
+    problem = CAWOA_PROBLEMS["sphere"].shifted()
+    assert np.median([minimize(problem, problem.bounds, "ega", seed=seed).fun for seed in range(5)]) < 10
 
 
 @pytest.mark.parametrize("method", ["rg", "es", "ec", "em", "ega"])

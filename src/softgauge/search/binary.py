@@ -42,6 +42,7 @@ class BinaryGA(Optimiser):
         self._top = 2.0**lengths - 1
         self._fields = np.repeat(np.arange(len(lengths)), lengths)  # for each bit of a string, high bit first
         self._masks = 1 << (lengths.cumsum()[self._fields] - 1 - np.arange(len(self._fields)))
+        self._ranks = by_rank(self.population)
         self._immigrating = False
         self._brood = self.encode(self.points)
         self.points = self.decode(self._brood)
@@ -67,7 +68,7 @@ class BinaryGA(Optimiser):
             return self.decode(self._brood)
 
         papers_fitness = not self.ranked and values[0] >= 0 and values[n // 2] < 1
-        parents = roulette(np.maximum(1 - values, 1e-9) if papers_fitness else by_rank(n), self.rng.random(n & ~1))
+        parents = roulette(np.maximum(1 - values, 1e-9) if papers_fitness else self._ranks, self.rng.random(n & ~1))
         chances = adaptive_rates(values, mean, worst, *self.crossover_rate)
         brood = cross(self.strings, parents, chances, self._fields, self._masks, self.rng.random(len(parents)))
         self._brood = brood[: n - 1]
@@ -82,7 +83,7 @@ class BinaryGA(Optimiser):
         """
         densest = -math.log1p(-2 * max(self.mutation_rate)) / 2
         hits = self.rng.poisson(densest * len(strings) * len(self._masks))
-        _flip(strings, rates, densest, self._fields, self._masks, self.rng.random((hits, 2)))
+        _flip(strings, rates, densest, self._fields, self._masks, self.rng.random(hits))
 
     def update(self, points: Floats, values: Floats) -> bool:
         kept = self.population - len(values)
@@ -133,10 +134,11 @@ def _flip(strings: Ints, rates: Floats, densest: float, fields: Ints, masks: Int
     shares = np.empty(len(strings))  # of the hits that count, for each string
     for i in range(len(strings)):
         shares[i] = -math.log1p(-2 * rates[i]) / 2 / densest
-    for k in range(len(draws)):
-        place, bit = draws[k, 0] * len(strings), int(draws[k, 1] * len(masks))
-        i = int(place)
-        strings[i, fields[bit]] ^= masks[bit] * (place - i < shares[i])
+    for draw in draws:  # its leading digits pick the string, the next the bit, and the rest whether it counts
+        i = int(draw * len(strings))
+        place = (draw * len(strings) - i) * len(masks)
+        bit = int(place)
+        strings[i, fields[bit]] ^= masks[bit] * (place - bit < shares[i])
 
 
 @kernel

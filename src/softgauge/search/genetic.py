@@ -18,7 +18,8 @@ from softgauge.search.optimiser import Optimiser
 class GeneticAlgorithm(Optimiser):
     """Select, refill at random, cross, mutate, then keep the best of parents and children.
 
-    `members` is sorted best first, like `values` and `fitness`. A row is the genes, then their mutation steps.
+    `members` is sorted best first, like `values` and `fitness`.
+    A row is the genes, then their mutation steps as shares of the box's width.
 
     selection(ga): the indices of the members that stay. Empty places are refilled.
     mating(ga): the parents' indices, two for each crossover.
@@ -27,6 +28,7 @@ class GeneticAlgorithm(Optimiser):
     crossovers, mutations: pairs and mutants a generation; by default a quarter and a half of the population.
     survival: the share of members that a selection which culls leaves in place.
     ranked: spin the roulette on ranks in place of 1/(1 + value), so that the objective's units do not matter.
+    step_floor: no step falls below this share of its member's mean step. At 0, genes freeze one by one.
     swap_rates: give the larger learning rate to each gene's own Cauchy draw, as evolution strategies do.
     """
 
@@ -38,6 +40,7 @@ class GeneticAlgorithm(Optimiser):
     mutations: int | None = None
     survival: float = 0.87
     ranked: bool = False
+    step_floor: float = 0.3
     swap_rates: bool = False
 
     def prepare(self) -> None:
@@ -48,8 +51,9 @@ class GeneticAlgorithm(Optimiser):
         self.pairs = max(n // 4, 1) if self.crossovers is None else checks.whole("crossovers", self.crossovers, 0)
         self.mutants = n // 2 if self.mutations is None else checks.whole("mutations", self.mutations, 1)
         self.culled = n - round(checks.number("survival", self.survival, 0.5, 1) * n)
+        self.step_floor = checks.number("step_floor", self.step_floor, 0, 1)
         self.spreads: deque[float] = deque(maxlen=5)  # worst minus best value in the latest generations
-        self._first_steps = np.tile(0.05 * self.width, (n, 1))
+        self._first_steps = np.full(self.points.shape, 0.05)
         self.litters: Ints | None = None
         self._refilling = False
 

@@ -166,7 +166,8 @@ def cauchy_mutation(ga: GeneticAlgorithm, parents: Ints, gamma: float = 1.0) -> 
     angles = ga.rng.random(len(parents) * genes + 1)
     angles *= math.pi
     factors = _exponents(np.tan(angles, angles), gamma * shared, gamma * own)
-    return _perturb(ga.members, parents, np.exp(factors, factors), ga.rng.standard_normal(len(factors)), ga.width)
+    normals = ga.rng.standard_normal(len(factors))
+    return _perturb(ga.members, parents, np.exp(factors, factors), normals, ga.width, ga.step_floor)
 
 
 def gamma_cauchy_mutation(ga: GeneticAlgorithm, parents: Ints) -> Floats:
@@ -200,13 +201,18 @@ def _exponents(cauchy: Floats, shared: float, own: float) -> Floats:
     return cauchy
 
 
-@kernel
-def _perturb(members: Floats, parents: Ints, factors: Floats, normals: Floats, width: Floats) -> Floats:
+@fast_kernel
+def _perturb(members: Floats, parents: Ints, factors: Floats, normals: Floats, width: Floats, floor: float) -> Floats:
     mutants, genes = np.empty((len(parents), members.shape[1])), len(width)
     for i in range(len(parents)):
         parent, factor, normal = members[parents[i]], factors[i * genes :], normals[i * genes :]
         steps, new_steps = parent[genes:], mutants[i, genes:]
+        total = 0.0
         for j in range(genes):
-            new_steps[j] = min(max(steps[j] * factor[j], 1e-12 * width[j]), 0.5 * width[j])
-            mutants[i, j] = parent[j] + new_steps[j] * normal[j]
+            new_steps[j] = min(max(steps[j] * factor[j], 1e-12), 0.5)
+            total += new_steps[j]
+        least = floor * total / genes
+        for j in range(genes):
+            new_steps[j] = max(new_steps[j], least)
+            mutants[i, j] = parent[j] + new_steps[j] * width[j] * normal[j]
     return mutants
