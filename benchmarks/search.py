@@ -20,9 +20,10 @@ def median_final(problem, method, seeds):
     return float(np.median([run.fun for run in runs]))
 
 
-def cost(problem, method):
+def cost(problem, method, repeats=7):
     """Seconds per evaluation."""
-    return best_time(lambda: minimize(problem, problem.bounds, method, POPULATION, evaluations=BUDGET), 7)[0] / BUDGET
+    seconds, _ = best_time(lambda: minimize(problem, problem.bounds, method, POPULATION, evaluations=BUDGET), repeats)
+    return seconds / BUDGET
 
 
 def against_peers():
@@ -42,7 +43,8 @@ def against_peers():
 
 
 def against_woa():
-    costs = {name: cost(SPHERES["shifted"], name) for name in NAMES}
+    rounds = [[cost(SPHERES["shifted"], name, 1) for name in NAMES] for _ in range(7)]  # in turn, as machines wander
+    costs = dict(zip(NAMES, np.min(rounds, axis=0), strict=True))
     print("Cost of each optimiser on the shifted sphere, objective included.\n")
     rows = [[name, 1e6 * seconds, seconds / costs["woa"], 3] for name, seconds in costs.items()]
     print_table(["Method", "µs/evaluation", "Times WOA's", "At most"], rows)
