@@ -26,6 +26,7 @@ def fit(
     level: Annotated[float, typer.Option(help="Share of true values that an interval should hold.")] = 0.9,
     memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="The HTML report to write.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")] = False,
     *,
     reading: dict[str, Any],
@@ -51,7 +52,7 @@ def fit(
     if report:
         from softgauge.report import write_report
 
-        write_report(sensor, report)
+        write_report(sensor, report, title)
     if as_json:
         targets = {name: assessment.summary() for name, assessment in sensor.assessments.items()}
         print(

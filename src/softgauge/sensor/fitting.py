@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from softgauge import progress
 from softgauge.errors import InputError
@@ -184,7 +183,8 @@ def _check_results(record: Record, target: str) -> list[str]:
     results, usable, times = record.results.filter(target=target), record.usable([target]), record.readings["time"]
     if results.is_empty():
         raise InputError(f"There are no lab results for {target!r}: its column holds no numbers.")
-    if usable.is_empty():
+    outside = results["row"].null_count()
+    if outside == results.height:
         if "unit" in results.columns and not results["unit"].is_in(record.units["unit"].implode()).any():
             raise InputError(
                 f"The lab results name units like {results['unit'][0]!r}, and the history units like "
@@ -195,16 +195,15 @@ def _check_results(record: Record, target: str) -> list[str]:
             f"{results['time'].min()!s} to {results['time'].max()!s}, the readings from {times[0]} to {times[-1]}. "
             "Export the history for the same period, or check the order of day and month."
         )
-    known = usable.filter(pl.col("reported") <= times[-1], pl.col("time") < times[-1])
-    if known.height < FEWEST_RESULTS:
+    if usable.height < FEWEST_RESULTS:
         raise InputError(
-            f"Too few lab results for {target!r}: {known.height} of {results.height} were sampled within the history "
+            f"Too few lab results for {target!r}: {usable.height} of {results.height} were sampled within the history "
             f"and reported by its end. Fitting needs {FEWEST_RESULTS}, and a verdict about 35."
         )
     if usable["value"].n_unique() == 1:
         raise InputError(
             f"The target {target!r} is constant: every result is {usable['value'][0]:g}. Check its column."
         )
-    if outside := results.height - usable.height:
+    if outside:
         return [f"{outside} of {results.height} results for {target} were sampled outside the history or in its gaps."]
     return []

@@ -120,7 +120,7 @@ def _is_rounding(residual: Floats, x: Floats, weights: Floats, y: Floats) -> boo
 
 
 def _product(factor: float, powers: Floats, names: list[str]) -> str:
-    text = f"{factor:.4g}"
+    text = f"{float(f'{factor:.4g}'):g}"
     for power, name in sorted(zip(powers, names, strict=True), key=lambda term: term[0] < 0):
         text += f" {'×' if power > 0 else '/'} {name}{'' if abs(power) == 1 else f'^{abs(power):g}'}"
     return text.removeprefix("1 × ")

@@ -40,8 +40,10 @@ class Record:
         )
 
     def usable(self, targets: list[str]) -> pl.DataFrame:
-        """The results of `targets` that have a reading at their sample time."""
-        return self.results.filter(pl.col("target").is_in(targets), pl.col("row").is_not_null())
+        """The results of `targets` that have a reading at their sample time, and were known by the last reading."""
+        end = self.readings["time"][-1:]
+        known = (pl.col("reported") <= end) & (pl.col("time") < end)
+        return self.results.filter(pl.col("target").is_in(targets), pl.col("row").is_not_null(), known)
 
     def split(self, targets: list[str]) -> int:
         """The time, in ticks, from which results are held out."""

@@ -61,8 +61,8 @@ class Conditioner:
         raw /= p.scale
         faults, doubt = np.zeros(raw.shape, np.uint8), np.zeros(raw.shape, np.float32)
         state = self.last_row, self.clocks, self.levels
-        limits = p.low, p.high, p.patience, p.stale_after, p.frozen_after
-        distance = _condition(time, unit, raw, faults, doubt, *state, *limits, p.precision, p.persistence, p.step)
+        limits = p.low, p.high, p.patience, p.stale_after, p.frozen_after, p.precision, p.persistence
+        distance = _condition(time, unit, raw, faults, doubt, *state, *limits, p.step)
         return Condition(raw, faults, doubt, distance / p.strange_beyond)
 
 
@@ -109,10 +109,10 @@ def _condition(
                 fault = Fault.STALE
             elif clocks[u, j, _SKIPPED] > patience[j]:
                 fault = Fault.MISSING
-            elif span > 0 and t - clocks[u, j, _CHANGED] > frozen_after[j]:
-                fault = Fault.FROZEN
             elif span > 0 and excess > DISBELIEVED * span:
                 fault = Fault.FAR_OUT_OF_RANGE
+            elif span > 0 and t - clocks[u, j, _CHANGED] > frozen_after[j]:
+                fault = Fault.FROZEN
             elif excess > FLAGGED * span:
                 fault = Fault.OUT_OF_RANGE
                 doubt[i, j] = min(excess / 2, span) ** 2

@@ -1,7 +1,7 @@
 """What the inputs looked like in fitting: their scale, range, rhythm and how they move together."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -76,9 +76,9 @@ class Profile:
             held = pl.Series(values, nan_to_null=True).forward_fill().fill_null(centre).to_numpy()
             now.append(np.clip((held[later] - centre) / scale, low, high))
             before.append(np.clip((held[later - 1] - centre) / scale, low, high))
-        scaling, rhythm = np.split(np.array(facts).T.copy(), [4])
-        joint = _joint_behaviour(np.column_stack(now), np.column_stack(before))
-        return cls(step, longest_hold(gaps), *scaling, *rhythm.astype(np.int64), *joint)
+        facts_in_order: list[Any] = [np.array(fact) for fact in zip(*facts, strict=True)]
+        facts_in_order += _joint_behaviour(np.column_stack(now), np.column_stack(before))
+        return cls(step, longest_hold(gaps), *facts_in_order)
 
     def scaled(self, raw: Floats) -> Floats:
         return (raw - self.centre) / self.scale
