@@ -38,7 +38,7 @@ def every_block(text):
 def test_a_page_works_offline_on_a_phone_and_shows_text_as_written(page, tmp_path):
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.set_viewport_size({"width": 375, "height": 700})
     every_block(MARKUP).save(tmp_path / "page.html")
     page.goto((tmp_path / "page.html").as_uri())

@@ -17,11 +17,12 @@ _AXIS = {
     "zerolinecolor": "#c5ccd4",
     "exponentformat": "power",
     "minexponent": 6,
-    "title": {"standoff": 8},
+    "ticklabelstandoff": 4,
+    "title": {"standoff": 8, "font": {"size": 13}},
 }
 THEME = {
     "colorway": PALETTE,
-    "font": {"family": "system-ui, 'Segoe UI', 'Liberation Sans', sans-serif", "size": 12, "color": "#4a5765"},
+    "font": {"family": "Segoe UI, Helvetica Neue, Roboto, Liberation Sans, sans-serif", "size": 12, "color": "#4a5765"},
     "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
     "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
     "hoverlabel": {"bgcolor": "white", "namelength": -1},
