@@ -12,6 +12,7 @@ from softgauge.aluminium.voltage import bubble_length
 Anodes = Any  # a record of ANODES
 
 COUNT, ZONES = presets.ANODES, 4  # each zone has a feeder, and its own alumina content
+_ALLOWANCE = ANODE_BURN * ANODE_WARMING  # cm: a new anode is set high by what it will not burn while cold
 _CARBON = 0.5  # Ω·cm²
 
 ANODES = np.dtype(
@@ -30,7 +31,7 @@ ANODES = np.dtype(
 def change_anode(cell: Cell, anodes: Anodes, setting_error: float) -> None:
     """Replace the oldest anode with a cold one, set so many cm too high."""
     cell.cold_anodes += 1 - anodes.cold[anodes.oldest]
-    anodes.cold[anodes.oldest], anodes.offset[anodes.oldest] = 1.0, setting_error
+    anodes.cold[anodes.oldest], anodes.offset[anodes.oldest] = 1.0, _ALLOWANCE + setting_error
     anodes.oldest = (anodes.oldest + 7) % COUNT  # never next to the last one
 
 

@@ -74,7 +74,7 @@ def molecular_ratio(
 ) -> Values:
     """Moles of NaF per mole of AlF3, the Chinese convention. Pure cryolite has 3, and adding AlF3 lowers it."""
     fluorides = 100 - alumina - caf2 - lif - mgf2 - kf
-    return 3 * (fluorides - excess_alf3) / (fluorides + 1.5 * excess_alf3)
+    return 3 * ((fluorides - excess_alf3) / (fluorides + 1.5 * excess_alf3))
 
 
 @formula

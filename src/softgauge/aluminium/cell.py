@@ -153,7 +153,13 @@ def cell_voltage(cell: Cell) -> float:
 @compilable
 def production_rate(cell: Cell) -> float:
     """Metal made, in kg/s."""
-    return metal_production(cell.current, cell.efficiency, 1 / HOUR)
+    return metal_production(cell.current, 100.0, 1 / HOUR) * cell.efficiency / 100
+
+
+@compilable
+def closing_speed(cell: Cell) -> float:
+    """The cm/s by which the metal rises faster than the anodes burn away."""
+    return production_rate(cell) * (1 / cell.metal_per_cm - ANODE_BURN / cell.rated_production)
 
 
 @compilable
@@ -178,7 +184,6 @@ def advance(cell: Cell, seconds: float, voltage: float, fed: float, dissolved: f
     cell.metal_made += made
     cell.alumina_mass += dissolved - used
     cell.alumina_fed += fed
-    cell.distance += ANODE_BURN * made / cell.rated_production - made / cell.metal_per_cm
 
     # AlF3. The scrubber serves the whole line, so what it returns does not follow this cell.
     fume = EVOLVED * cell.rated_production * seconds

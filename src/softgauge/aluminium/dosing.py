@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softgauge.aluminium.logbook import Logbook
-from softgauge.errors import unknown
+from softgauge.errors import InputError, unknown
 from softgauge.numerics.arrays import Floats
 
 ALF3_SHOT = 1.6  # kg
@@ -67,6 +67,8 @@ DOSINGS = (*_RULES, *_ADVISERS)
 
 def find_policy(dosing: str | DosingPolicy) -> DosingPolicy:
     """The policy of this name."""
+    if isinstance(dosing, type):
+        raise InputError(f"dosing must be a policy, not its class. Pass {dosing.__name__}().")
     if callable(dosing):
         return dosing
     if dosing in _ADVISERS:

@@ -15,7 +15,13 @@ from softgauge.numerics.arrays import Floats
 F = TypeVar("F", bound=Callable[..., Any])
 Values = Any  # a number, or anything that NumPy turns into an array of numbers
 
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract"},  # dividing by a constant becomes multiplying
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 # By argument name: where the equations hold. Most mix-ups of units or conventions fall outside.
 _LIMITS = {

@@ -6,7 +6,15 @@ import numpy as np
 
 from softgauge.aluminium import conditions
 from softgauge.aluminium.anodes import ANODES, COUNT, ZONES, change_anode, share_current
-from softgauge.aluminium.cell import DAY, advance, cell_voltage, describe_bath, describe_circuit, dissolve
+from softgauge.aluminium.cell import (
+    DAY,
+    advance,
+    cell_voltage,
+    closing_speed,
+    describe_bath,
+    describe_circuit,
+    dissolve,
+)
 from softgauge.aluminium.chance import Chance
 from softgauge.aluminium.control import ALUMINA_SHOT
 from softgauge.aluminium.design import rating
@@ -76,7 +84,7 @@ def _run(cell: Any, controller: Any, anodes: Any, course: Any) -> None:
         fed = now.feed_shots * now.shot_mass
         advance(cell, STEP, now.voltage, fed, dissolve(cell, fed, STEP))
         now.beam_move = react(controller, now.voltage + now.voltage_error, now.current + now.current_error)
-        cell.distance += now.beam_move
+        cell.distance += now.beam_move - closing_speed(cell) * STEP
         now.alumina, now.temperature, now.superheat = cell.alumina, cell.temperature, cell.superheat
         now.excess_alf3, now.distance, now.sludge = cell.excess_alf3, cell.distance, cell.sludge
 

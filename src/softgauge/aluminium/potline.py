@@ -12,6 +12,7 @@ from softgauge.aluminium.production import current_efficiency, energy_per_tonne
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.compiled import kernel
+from softgauge.numerics.threads import in_parallel
 
 STEPS = 96  # a day, of 15 minutes each
 _STEPS_A_BEAM_MOVE = 4
@@ -19,6 +20,7 @@ _EFFECTS_A_DAY = 0.05
 _FEEDER_CAPACITY = 4  # times the design's demand for AlF3
 _LOCKOUT = 16.0  # wt% of excess AlF3 at which the crew shuts the feeder, whatever the policy says
 _YEAR = 365
+_SECTION = 50  # cells that are worth handing to another thread
 
 
 @kernel
@@ -69,7 +71,7 @@ class Potline:
         supply = operations * chance.line().wander("current", 2)[0]
         self._blocked, self._shot_mass, self._waves = upsets["blocked"], upsets["shot_mass"], np.exp(0.06 * waves)
         self._current = preset.current * upsets["current"][0] * (1 + 0.003 * supply[0])
-        self._impurity = self.cells.impurity[:, None] * upsets["impurity"] * (1 + 0.15 * age)
+        self._impurity = self.cells.impurity[:, None] * upsets["impurity"] * (1 + 0.25 * age)
         self._cooling = upsets["cooling"] * (1 + 0.01 * age)
         self._fixed_drop = self.cells.fixed_drop[:, None] + 0.02 * age
         self._loss = self.cells.rated_loss[:, None] * (1 + 0.06 * age)
@@ -88,8 +90,12 @@ class Potline:
         cells["rated_loss"], cells["cooling"] = self._loss[:, day], self._cooling[:, day]
         tapped = self._tend(cells, day, metal_reading)
         made, electricity, fed = (cells[total].copy() for total in ("metal_made", "electricity", "alumina_fed"))
-        run_day(cells, orders)
-        self._check(cells, day)
+        sections = [slice(first, first + _SECTION) for first in range(0, len(cells), _SECTION)]
+        if len(sections) > 1:
+            in_parallel(lambda section: run_day(cells[section], orders[section]), sections)
+        else:
+            run_day(cells, orders)
+        _refuse_failed(cells, day)
         made, fed = cells["metal_made"] - made, cells["alumina_fed"] - fed
         changes = orders[:, 2] < 1
         voltage = (cells["electricity"] - electricity) / (1000 * cells["current"] * DAY)
@@ -135,10 +141,13 @@ class Potline:
         cells["instability"] = self._waves[:, day] * np.exp(-0.02 * deeper_metal)
         return tapped
 
-    def _check(self, cells: Cells, day: int) -> None:
-        sound = (cells["bath_mass"] > 6 * cells["bath_per_cm"]) & (cells["excess_alf3"] < 20)
-        if not sound.all():
-            raise InputError(
-                f"Cell {sound.argmin() + 1} froze on day {day + 1}, beyond the reach of the equations. "
-                "Raise its voltage, or lower its metal level or its dose."
-            )
+
+def _refuse_failed(cells: Cells, day: int) -> None:
+    """The equations do not follow a cell that has frozen up or whose wall is bare."""
+    liquid = (cells["bath_mass"] > 6 * cells["bath_per_cm"]) & (cells["excess_alf3"] < 20)
+    for failed, fate in (
+        (~liquid, "froze on day {}. Raise its voltage, or lower its metal level."),
+        (cells["ledge"] < 1e-6, "lost its ledge on day {}. Lower its voltage."),
+    ):
+        if failed.any():
+            raise InputError(f"Cell {failed.argmax() + 1} {fate.format(day + 1)}")

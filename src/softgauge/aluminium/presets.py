@@ -2,11 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from softgauge.aluminium.equation import checked
 from softgauge.errors import unknown
 
 TEMPERATURE = 965.0  # °C
 EXCESS_ALF3, ALUMINA, CAF2, LIF, MGF2 = 10.0, 2.5, 5.0, 1.0, 0.5  # wt%
 ANODES = 24  # positions; those of the larger cell hold a pair of blocks
+
+_PLAUSIBLE = {
+    "current": (50, 800, "kA"),
+    "anode_density": (0.6, 1.1, "A/cm²"),
+    "distance": (3.5, 6, "cm"),
+    "fixed_drop": (0.4, 1.3, "V"),
+    "efficiency": (80, 98, "%"),
+    "metal_level": (10, 45, "cm"),
+    "bath_level": (14, 28, "cm"),
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,10 @@ class Preset:
     efficiency: float  # %
     metal_level: float  # cm
     bath_level: float  # cm
+
+    def __post_init__(self) -> None:
+        for name, limits in _PLAUSIBLE.items():
+            checked(f"A preset's {name}", np.nan_to_num(getattr(self, name)), limits)
 
 
 PRESETS = {

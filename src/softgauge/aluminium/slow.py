@@ -1,6 +1,5 @@
 """The slow mode: months of daily pot reports and lab results, with a dosing policy in the loop."""
 
-import logging
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,8 +20,6 @@ from softgauge.aluminium.production import energy_per_tonne
 from softgauge.aluminium.simulation import Simulation
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
-
-log = logging.getLogger(__name__)
 
 MOST_CELL_DAYS = 2_000_000
 
@@ -89,8 +86,6 @@ def simulate(
     clerk.report_samples()
     truth = {name: np.transpose([true[name] for true in history]) for name in history[0]}
     truth["molecular_ratio"] = _ratio(truth["excess_alf3"], truth)
-    if bare := np.count_nonzero(truth["ledge"].min(axis=1) < 1e-6):
-        log.info(f"The ledge melted away in {bare} of {cells} cells. A real cell with a bare wall would fail.")
     truth = {name: truth[name] for name in _LEADING} | truth
     return Simulation(*logbook.frames(), table(DAY * np.arange(1, days + 1), truth))
 
