@@ -158,6 +158,15 @@ def test_the_interval_widens_as_the_last_result_ages(fresh):
     assert estimates["reason"][-1] == "no recent lab result"
 
 
+@pytest.mark.parametrize("method", ["ridge", "auto"])
+def test_a_passing_bias_is_not_held_once_results_stop(method):
+    history, _, truth = plants.plant(1500)
+    upset = plants.wander(np.random.default_rng(5), 1500, 0.95)
+    upset[1150:1200] = np.linspace(upset[1150], 2.5, 50)
+    sensor = fit(history[:1200], plants.sampled(history, truth + upset, every=1, delay=1)[:1200], method)
+    assert error(sensor.observe(history[1200:])[100:], truth[1300:]) < 0.8
+
+
 def test_one_wild_result_does_little_harm(fresh):
     wild = LATER.with_columns(pl.col("y") * pl.when(NUMBER == 20).then(10).otherwise(1))
     assert error(fresh().observe(ROWS, wild)) < 1.3 * error(fresh().observe(ROWS, LATER))

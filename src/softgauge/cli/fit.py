@@ -27,6 +27,7 @@ def fit(
     memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="The HTML report to write.")] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None,
+    cluster: options.Cluster = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")] = False,
     *,
     reading: dict[str, Any],
@@ -46,6 +47,7 @@ def fit(
         level=level,
         memory=memory,
         settings=options.parse_settings(settings),
+        cluster=cluster,
         **reading,
     )
     sensor.save(output)

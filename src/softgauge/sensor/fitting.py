@@ -10,6 +10,7 @@ import numpy as np
 
 from softgauge import progress
 from softgauge.errors import InputError
+from softgauge.parallel import Failure, run_jobs
 from softgauge.sensor import methods
 from softgauge.sensor.assessment import Assessment, assess
 from softgauge.sensor.effects import step_tests
@@ -38,6 +39,7 @@ def fit(
     level: float = 0.9,
     memory: str | None = None,
     settings: dict[str, Any] | None = None,
+    cluster: str | None = None,
     **reading: Any,
 ) -> Sensor:
     """Build a sensor for `target`, and judge it on the later part of the history.
@@ -53,6 +55,7 @@ def fit(
         level: The share of true values that an interval should hold.
         memory: How late a result may arrive, like `30d`. By default, at least ten times the lab's delay.
         settings: Parameters of the method's model, like `{"hidden": 12}`.
+        cluster: The address of a Dask scheduler to fit the targets on, instead of the local cores.
         **reading: How to read the tables, like `unit="cell"` or `lab_delay="4h"`; see `softgauge.tables.ReadOptions`.
     """
     joint = methods.find(method).joint
@@ -64,10 +67,18 @@ def fit(
     plant = case.plant
     base = Recipe([], case.inputs, method, seed, level, _as_ticks(memory, plant), settings or {})
     groups = [plant.targets] if joint else [[name] for name in plant.targets]
-    fitted = [_fit_one(case.record, replace(base, targets=targets)) for targets in groups]
+    jobs = [(case.record, replace(base, targets=targets)) for targets in groups]
+    outcomes = [_fit_one(*jobs[0])] if len(jobs) == 1 and not cluster else run_jobs(_fit_one, jobs, "Fitting", cluster)
+    failures = {", ".join(g): o.message for g, o in zip(groups, outcomes, strict=True) if isinstance(o, Failure)}
+    if not (fitted := [outcome for outcome in outcomes if not isinstance(outcome, Failure)]):
+        raise InputError(" ".join(dict.fromkeys(failures.values())))
+    for names, message in failures.items():
+        log.warning(f"No sensor for {names}: {message}")
     assessments = {assessment.target: assessment for _, found in fitted for assessment in found}
     plant.feed.tags = case.inputs
-    return Sensor(plant.feed, [engine for engine, _ in fitted], assessments, plant.measures, case.dropped, case.notes)
+    return Sensor(
+        plant.feed, [engine for engine, _ in fitted], assessments, plant.measures, case.dropped | failures, case.notes
+    )
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from softgauge.numerics.arrays import Floats, Ints
+from softgauge.sensor.profile import intervals_within, usual
 from softgauge.sensor.tape import Tape, Windows
 
 
@@ -61,6 +62,16 @@ class Batch:
     def known_at_samples(self) -> Ints:
         """How many results had been learnt when the row in force at each sample was estimated."""
         return np.searchsorted(self.rows.time[self.due], self.tape.time[self.samples.position], side="right")
+
+    def delay_and_interval(self, share: float) -> tuple[int, int]:
+        """A quantile of the ticks from sample to report, and from one of a unit's samples to the next."""
+        step, samples = self.tape.step, self.samples
+        delays, gaps = self.rows.time[self.due] - samples.time, intervals_within(samples.time, samples.unit)
+        return usual(delays, share, step), usual(gaps, share, 100 * step)
+
+    def usual_age(self) -> int:
+        """The ticks after its sample for which a result normally stays a unit's latest."""
+        return sum(self.delay_and_interval(0.9))
 
 
 class Member(Protocol):

@@ -13,7 +13,7 @@ from softgauge.sensor.engine import Engine, Intake, ticks
 from softgauge.sensor.intervals import Calibration
 from softgauge.sensor.member import Batch, Brief, Design
 from softgauge.sensor.methods.linear import design_cautious
-from softgauge.sensor.profile import Profile, intervals_within, tamed, unit_ranks, usual
+from softgauge.sensor.profile import Profile, tamed, unit_ranks
 from softgauge.sensor.tape import FOREVER
 
 FEWEST_TO_TUNE = 10  # with fewer results than this, every method gives way to a cautious ridge
@@ -50,7 +50,10 @@ def train(
             design = methods.find(recipe.method).load()(Brief(history, recipe.seed, recipe.settings, earlier))
         else:
             design = design_cautious(history)
-        memory, ages = recipe.memory or _memory(history), [_usual_age(history, v) for v in values.T]
+        memory, ages = (
+            recipe.memory or _memory(history),
+            [history.with_results(np.isfinite(v)).usual_age() for v in values.T],
+        )
         intake = Intake.start(recipe.inputs, recipe.targets, profile, history.tape.dated, memory)
     del history
 
@@ -84,20 +87,10 @@ def _centre_and_scale(values: np.ndarray) -> tuple[float, float]:
     return values.mean(), values.std() if np.ptp(values) else 0.1 * abs(values[0]) or 1.0
 
 
-def _delay_and_interval(history: Batch, share: float) -> tuple[int, int]:
-    step, samples = history.tape.step, history.samples
-    delays = history.rows.time[history.due] - samples.time
-    return usual(delays, share, step), usual(intervals_within(samples.time, samples.unit), share, 100 * step)
-
-
-def _usual_age(history: Batch, values: np.ndarray) -> int:
-    return sum(_delay_and_interval(history.with_results(np.isfinite(values)), 0.9))
-
-
 def _memory(history: Batch) -> int:
     """How late a result may be: generous for a small plant, and bounded for a large fleet."""
     tape = history.tape
-    delay, interval = _delay_and_interval(history, 0.99)
+    delay, interval = history.delay_and_interval(0.99)
     wanted = max(10 * delay, 20 * interval, 10_000 * tape.step // tape.units, 100 * tape.step)
     affordable = tape.step * _TAPE_VALUES // (tape.units * tape.inputs.shape[1])
     return max(min(wanted, affordable), 2 * delay)

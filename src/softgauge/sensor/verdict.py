@@ -8,7 +8,7 @@ import polars as pl
 
 from softgauge.numerics.arrays import Floats
 from softgauge.sensor.engine import ticks
-from softgauge.sensor.methods.readout import departures
+from softgauge.sensor.methods.tuning import departures
 from softgauge.sensor.profile import tamed, unit_ranks
 
 Verdict = Literal["useful", "not-useful", "formula", "too-few-labs"]

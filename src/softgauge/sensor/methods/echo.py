@@ -9,8 +9,8 @@ from softgauge.models.reservoir import Reservoir
 from softgauge.models.scaling import RangeScaler
 from softgauge.numerics.arrays import Floats
 from softgauge.sensor.member import Batch, Brief, Design
-from softgauge.sensor.methods.readout import recent, tune
 from softgauge.sensor.methods.static import configured, searched_by
+from softgauge.sensor.methods.tuning import best_tuning, readout_for, recent
 
 _SETTLING = 64  # steps for which a unit's first row is taken to have held
 _MOST_ROWS = 100_000  # that the search runs on
@@ -63,12 +63,12 @@ def design(search: str | None, brief: Brief) -> Design:
     network.fit(tape.inputs[rows.position], labels[rows.position], starts)
 
     echoes = Echoes(network.reservoir_, network.input_scaler_)
-    tuned_on = recent(history, network.reservoir_.units)
+    tuned_on = recent(history)
     states = echoes.advance(history)[tuned_on.samples.position].astype(float)
     scale = float(np.sqrt(states.var(axis=0).mean())) or 1.0
-    tuning = tune(tuned_on, states / scale)
+    tuning = best_tuning(tuned_on, states / scale)
     description = (
         f"An echo state network of {states.shape[1]} units{searched_by(search)}, with a bias gain of {tuning.gain:g}."
     )
-    readout = tuning.readout(Echoes(echoes.reservoir, echoes.scaler, scale))
+    readout = readout_for(tuned_on, Echoes(echoes.reservoir, echoes.scaler, scale), states / scale, tuning)
     return Design(readout, description, network.history_ if search else None)

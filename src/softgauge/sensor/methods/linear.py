@@ -8,7 +8,8 @@ import numpy as np
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
 from softgauge.sensor.member import Batch, Brief, Design, Points
-from softgauge.sensor.methods.readout import Readout, Tuning, folds, recent, split_departures, tune
+from softgauge.sensor.methods.readout import Readout, Regression
+from softgauge.sensor.methods.tuning import Tuning, best_tuning, folds, readout_for, recent, split_departures, tune
 from softgauge.sensor.tape import Windows
 
 # Edges of the windows tried, in steps: the present alone, single lags, and blocks that widen with age.
@@ -46,44 +47,46 @@ def choose_history(history: Batch) -> tuple[Windows, Tuning]:
     """The windows on which a ridge regression validates best. A longer history must earn its place by 1%."""
     inputs, longest = history.tape.inputs.shape[1], (history.tape.end - history.tape.start).max() / 8
     options = [e for e in _HISTORIES[1:] if e[-1] <= longest and inputs * (len(e) - 1) <= _MOST_FEATURES]
-    history = recent(history, max(_MOST_FEATURES, inputs))
+    history = recent(history)
     chosen = Windows.grid(inputs, _HISTORIES[0])
-    best = tune(history, history.features(chosen, history.samples))
-    gains = tuple({0.0, best.gain})
+    best = best_tuning(history, history.features(chosen, history.samples))
+    gains = sorted({0.0, best.gain})
     for edges in options:
         windows = Windows.grid(inputs, edges)
-        tuning = tune(history, history.features(windows, history.samples), gains)
+        tuning = best_tuning(history, history.features(windows, history.samples), gains)
         if tuning.error < 0.99 * best.error:
             chosen, best = windows, tuning
-    return chosen, tune(history, history.features(chosen, history.samples))
+    return chosen, best_tuning(history, history.features(chosen, history.samples))
 
 
 def design_ridge(brief: Brief) -> Design:
     _no_settings(brief)
     windows, tuning = choose_history(brief.history)
-    return Design(tuning.readout(Lagged(windows)), f"Ridge regression on {_worded(windows, tuning)}.")
+    history = recent(brief.history)
+    readout = readout_for(history, Lagged(windows), history.features(windows, history.samples), tuning)
+    return Design(readout, f"Ridge regression on {_worded(windows, tuning)}.")
 
 
 def design_pls(brief: Brief) -> Design:
     _no_settings(brief)
     windows, tuning = choose_history(brief.history)
-    history = recent(brief.history, _MOST_FEATURES)
+    history = recent(brief.history)
     learnt, estimated = split_departures(history, history.features(windows, history.samples), tuning.gain)
     errors = []
     for fit, check in folds(history):
         rotations, loadings = _components(learnt[fit])
         errors.append(estimated[check, -1:] - np.cumsum(estimated[check, :-1] @ rotations * loadings, axis=1))
-    error = np.mean(np.vstack(errors) ** 2, axis=0)
-    count = int(error.argmin()) + 1
+    count = int(np.mean(np.vstack(errors) ** 2, axis=0).argmin()) + 1
     basis = Lagged(windows, _components(learnt)[0][:, :count].copy())
-    readout = Readout.untrained(basis, count, tuning.gain, min(tuning.ridge, 0.1), max(float(error.min()), 1e-10))
+    scores = basis.at(history, history.samples)
+    readout = readout_for(history, basis, scores, tune(history, scores, tuning.gain))
     return Design(readout, f"Partial least squares with {count} components on {_worded(windows, tuning)}.")
 
 
 def design_cautious(history: Batch) -> Design:
     """For when there are too few results to tune anything."""
     inputs = history.tape.inputs.shape[1]
-    readout = Readout.untrained(Lagged(Windows.grid(inputs, _HISTORIES[0])), inputs, 0.1, 2.0 * inputs, 1.0)
+    readout = Readout(Lagged(Windows.grid(inputs, _HISTORIES[0])), Regression.untrained(inputs, 0.1, 2.0 * inputs, 1.0))
     return Design(readout, "A cautious ridge regression on the present inputs, as there are too few results to tune.")
 
 

@@ -14,7 +14,8 @@ from softgauge.errors import unknown
 from softgauge.numerics.arrays import Floats
 from softgauge.sensor.member import Batch, Brief, Design
 from softgauge.sensor.methods.linear import Lagged, choose_history
-from softgauge.sensor.methods.readout import GAINS, Readout, split_departures
+from softgauge.sensor.methods.readout import Readout, Regression
+from softgauge.sensor.methods.tuning import GAINS, split_departures
 
 _MODELS = {
     "wnn": ("WaveletNetwork", "A wavelet network"),
@@ -64,7 +65,7 @@ def design(name: str, search: str | None, brief: Brief) -> Design:
     errors = [np.mean(np.diff(split_departures(history, predicted, gain)[1][first:]) ** 2) for gain in GAINS]
     gain, noise = GAINS[int(np.argmin(errors))], max(float(np.min(errors)), 1e-10)
 
-    readout = Readout(Predicted(features, model.fit(x, y)), gain, noise, np.ones(1), np.zeros((1, 1)))
+    readout = Readout(Predicted(features, model.fit(x, y)), Regression(gain, noise, np.ones(1), np.zeros((1, 1))))
     description = f"{words}{searched_by(search)}, with a bias gain of {gain:g}."
     return Design(readout, description, model.history_ if search else None)
 
