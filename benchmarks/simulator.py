@@ -15,7 +15,11 @@ from unittest.mock import patch
 import numpy as np
 from harness import best_time, print_table
 
-from softgauge.aluminium import bath, cell, control, potline, simulate, simulate_fast, voltage
+from softgauge.aluminium import simulate, simulate_fast
+from softgauge.aluminium.control import ideal
+from softgauge.aluminium.formulas import bath
+from softgauge.aluminium.physics import cell, voltage
+from softgauge.aluminium.plant import potline
 
 CELLS, DAYS = 300, 365
 PLAIN_CELLS, PLAIN_DAYS = 10, 100
@@ -36,7 +40,7 @@ def plain_loop():
         objects = [SimpleNamespace(**dict(zip(cells.dtype.names, row, strict=True))) for row in cells.tolist()]
         numbers = {place: float(order) for place, order in np.ndenumerate(orders)}
         with ExitStack() as patches:
-            for module in (bath, cell, control, voltage):
+            for module in (bath, cell, ideal, voltage):
                 patches.enter_context(patch.dict(vars(module), for_scalars(module)))
             start = time.perf_counter()
             run_day(objects, numbers)
@@ -72,8 +76,8 @@ def main():
     threaded = best_time(lambda: simulate(CELLS, DAYS), repeats=2)[0]
     ours, theirs = times[CELLS, DAYS], plain["seconds"] * CELLS * DAYS / (PLAIN_CELLS * PLAIN_DAYS)
     print(
-        f"The plain loop runs {PLAIN_CELLS} cells for {PLAIN_DAYS} days and is scaled up. Its time is the physics alone;"
-        " ours includes random draws, dosing, measurements and tables.\n"
+        f"The plain loop runs {PLAIN_CELLS} cells for {PLAIN_DAYS} days and is scaled up. "
+        "Its time is the physics alone; ours includes random draws, dosing, measurements and tables.\n"
     )
     print_table(
         ["Potline simulator", "Measured", "Target"],

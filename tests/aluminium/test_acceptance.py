@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 from softgauge.aluminium import simulate
-from softgauge.aluminium.cell import SUPERHEAT
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.pot import STEPS_A_DAY, Pot
+from softgauge.aluminium.physics.cell import SUPERHEAT
+from softgauge.aluminium.plant.chance import Chance
+from softgauge.aluminium.plant.pot import STEPS_A_DAY, Pot
 from softgauge.aluminium.presets import PRESETS
 
 PLAIN = {"moves": False, "spread": 0, "operations": False, "faults": False}

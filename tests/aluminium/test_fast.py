@@ -5,8 +5,8 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from softgauge.aluminium import simulate_fast
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.pot import STEPS_A_DAY, Pot
+from softgauge.aluminium.plant.chance import Chance
+from softgauge.aluminium.plant.pot import STEPS_A_DAY, Pot
 from softgauge.aluminium.presets import PRESETS
 from softgauge.errors import InputError
 
@@ -23,7 +23,7 @@ def test_a_cell_is_the_same_however_many_cells_and_days_are_run():
 
 
 def test_rows_sum_up_the_interval_before_their_time():
-    fine, coarse = (simulate_fast(days=1, interval=interval, faults=False) for interval in (10, 300))
+    fine, coarse = (simulate_fast(1, 1, interval=interval, faults=False) for interval in (10, 300))
     blocks = fine.signals.group_by_dynamic("time", every="5m", closed="right", label="right")
     expected = blocks.agg(pl.col("voltage").mean(), pl.col("feed_shots").sum())
     assert_frame_equal(coarse.signals[expected.columns], expected)

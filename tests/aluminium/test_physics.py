@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from softgauge.aluminium import cell as physics
-from softgauge.aluminium import pseudo_resistance, voltage
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.conditions import schedule
-from softgauge.aluminium.design import TRAITS, build_cells, rating
-from softgauge.aluminium.pot import STEPS_A_DAY, Pot
-from softgauge.aluminium.potline import Potline, run_day
+from softgauge.aluminium import pseudo_resistance
+from softgauge.aluminium.formulas.production import energy_per_tonne
+from softgauge.aluminium.physics import cell as physics
+from softgauge.aluminium.physics import voltage
+from softgauge.aluminium.physics.design import TRAITS, build_cells, rating
+from softgauge.aluminium.plant.chance import Chance
+from softgauge.aluminium.plant.conditions import schedule
+from softgauge.aluminium.plant.pot import STEPS_A_DAY, Pot
+from softgauge.aluminium.plant.potline import Potline, run_day
 from softgauge.aluminium.presets import PRESETS
-from softgauge.aluminium.production import energy_per_tonne
 from softgauge.errors import InputError
 
 LARGE = PRESETS["400kA"]

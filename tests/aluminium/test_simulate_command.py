@@ -20,9 +20,16 @@ def test_files_hold_the_simulation_and_read_as_a_plant(command, tmp_path):
     assert read_plant(tmp_path / "daily.csv", tmp_path / "lab.csv", ["excess_alf3"], options)
 
 
+def test_a_plants_own_files_are_not_overwritten(command, tmp_path):
+    (tmp_path / "lab.csv").write_text("precious")
+    assert command("simulate", "--days", 2, "-o", tmp_path).status == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+    assert [command("simulate", "--days", 2, "-o", tmp_path / "new").status for _ in range(2)] == [0, 0]
+
+
 def test_fast_mode(command, tmp_path):
     assert command("simulate", "--mode", "fast", "--days", 1, "-o", tmp_path).status == 0
-    assert len(pl.read_csv(tmp_path / "signals.csv")) == len(pl.read_csv(tmp_path / "truth.csv")) == 1440
+    assert len(pl.read_csv(tmp_path / "signals.csv")) == len(pl.read_csv(tmp_path / "truth.csv")) == 4 * 1440
     assert pl.read_csv(tmp_path / "lab.csv").columns == ["time", "reported", "cell", "alumina"]
 
 

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from softgauge.lazy import exports
 
 if TYPE_CHECKING:
-    from softgauge.aluminium.bath import (
+    from softgauge.aluminium.dosing import DosingPolicy, OperatorDosing
+    from softgauge.aluminium.fast import simulate_fast
+    from softgauge.aluminium.formulas.bath import (
         alumina_solubility,
         bath_ratio,
         conductivity,
@@ -15,23 +17,26 @@ if TYPE_CHECKING:
         molecular_ratio,
         superheat,
     )
-    from softgauge.aluminium.dosing import DosingPolicy, OperatorDosing
-    from softgauge.aluminium.electrical import anode_current, pseudo_resistance, rescale_to_line, resistance_zone
-    from softgauge.aluminium.fast import simulate_fast
+    from softgauge.aluminium.formulas.electrical import (
+        anode_current,
+        pseudo_resistance,
+        rescale_to_line,
+        resistance_zone,
+    )
+    from softgauge.aluminium.formulas.production import current_efficiency, energy_per_tonne, metal_production
     from softgauge.aluminium.logbook import Logbook
     from softgauge.aluminium.presets import Preset
-    from softgauge.aluminium.production import current_efficiency, energy_per_tonne, metal_production
     from softgauge.aluminium.simulation import FastSimulation, Simulation
     from softgauge.aluminium.slow import simulate
 
 _HOMES = {
-    "bath": "alumina_solubility bath_ratio conductivity excess_alf3 liquidus molecular_ratio superheat",
+    "formulas.bath": "alumina_solubility bath_ratio conductivity excess_alf3 liquidus molecular_ratio superheat",
     "dosing": "DosingPolicy OperatorDosing",
-    "electrical": "anode_current pseudo_resistance rescale_to_line resistance_zone",
+    "formulas.electrical": "anode_current pseudo_resistance rescale_to_line resistance_zone",
     "fast": "simulate_fast",
     "logbook": "Logbook",
     "presets": "Preset",
-    "production": "current_efficiency energy_per_tonne metal_production",
+    "formulas.production": "current_efficiency energy_per_tonne metal_production",
     "simulation": "FastSimulation Simulation",
     "slow": "simulate",
 }

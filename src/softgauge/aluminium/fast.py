@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from softgauge import progress
-from softgauge.aluminium.anodes import COUNT
-from softgauge.aluminium.cell import DAY, HOUR
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.conditions import whole
-from softgauge.aluminium.electrical import pseudo_resistance
-from softgauge.aluminium.feeding import STEP
+from softgauge.aluminium.control.feeding import STEP
+from softgauge.aluminium.formulas.electrical import pseudo_resistance
 from softgauge.aluminium.measurement import Instruments, table
-from softgauge.aluminium.pot import STEPS_A_DAY, Pot
+from softgauge.aluminium.physics.anodes import COUNT
+from softgauge.aluminium.physics.cell import DAY, HOUR
+from softgauge.aluminium.plant.chance import Chance
+from softgauge.aluminium.plant.conditions import whole
+from softgauge.aluminium.plant.pot import STEPS_A_DAY, Pot
 from softgauge.aluminium.presets import Preset, find_preset
 from softgauge.aluminium.simulation import FastSimulation
 from softgauge.errors import InputError
@@ -25,7 +25,7 @@ _RESTLESS = round(4 * HOUR / STEP)  # steps of doubled voltage noise after an an
 
 
 def simulate_fast(
-    cells: int = 1,
+    cells: int = 4,
     days: int = 7,
     seed: int = 0,
     scenario: str = "steady",

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from softgauge.aluminium import presets
-from softgauge.aluminium.bath import liquidus
-from softgauge.aluminium.cell import DAY, SUPERHEAT
+from softgauge.aluminium.formulas.bath import liquidus
 from softgauge.aluminium.measurement import table
+from softgauge.aluminium.physics.cell import DAY, SUPERHEAT
 from softgauge.numerics.arrays import Floats
 
 
@@ -83,5 +83,5 @@ class Logbook:
 
     def frames(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The daily report and the lab sheet so far, as tables."""
-        seconds = DAY * np.arange(1, self.day + 1)
+        seconds = DAY * np.arange(1, self.day + 1, dtype=float)
         return table(seconds, self.daily), table(seconds, self.lab, np.nan_to_num(self.delays["seconds"]))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from softgauge.aluminium.chance import Chance, smoothed
+from softgauge.aluminium.plant.chance import Chance, smoothed
 from softgauge.errors import unknown
 from softgauge.numerics.arrays import Floats
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgauge.aluminium.equation import checked
+from softgauge.aluminium.formulas.equation import checked
 from softgauge.errors import unknown
 
 TEMPERATURE = 965.0  # °C

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from softgauge.errors import InputError
 from softgauge.files import replacing
 
 
@@ -56,7 +57,10 @@ class FastSimulation:
 
 def _write(folder: str | os.PathLike[str], frames: dict[str, pl.DataFrame]) -> list[Path]:
     paths = [Path(folder, f"{name}.csv") for name in frames]
-    for path, frame in zip(paths, frames.values(), strict=True):
+    taken = [path for path in paths if os.path.exists(path)]  # noqa: PTH110 (never raises)
+    if taken and paths[-1] not in taken:
+        raise InputError(f"{taken[0]} is not from a simulation, and would be lost. Choose another folder.")
+    for path, frame in reversed(list(zip(paths, frames.values(), strict=True))):  # the truth first: it marks the folder
         with replacing(path) as file:
             frame.with_columns(pl.col(pl.Float64).round_sig_figs(6)).write_csv(
                 file, datetime_format="%Y-%m-%d %H:%M:%S"

@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softgauge import progress
-from softgauge.aluminium.bath import molecular_ratio
-from softgauge.aluminium.cell import DAY
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.conditions import schedule, whole
 from softgauge.aluminium.dosing import DosingPolicy, find_policy
-from softgauge.aluminium.equation import checked
+from softgauge.aluminium.formulas.bath import molecular_ratio
+from softgauge.aluminium.formulas.equation import checked
+from softgauge.aluminium.formulas.production import energy_per_tonne
 from softgauge.aluminium.logbook import Logbook
 from softgauge.aluminium.measurement import Instruments, table
-from softgauge.aluminium.potline import Potline
+from softgauge.aluminium.physics.cell import DAY
+from softgauge.aluminium.plant.chance import Chance
+from softgauge.aluminium.plant.conditions import schedule, whole
+from softgauge.aluminium.plant.potline import Potline
 from softgauge.aluminium.presets import Preset, find_preset
-from softgauge.aluminium.production import energy_per_tonne
 from softgauge.aluminium.simulation import Simulation
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
@@ -87,7 +87,7 @@ def simulate(
     truth = {name: np.transpose([true[name] for true in history]) for name in history[0]}
     truth["molecular_ratio"] = _ratio(truth["excess_alf3"], truth)
     truth = {name: truth[name] for name in _LEADING} | truth
-    return Simulation(*logbook.frames(), table(DAY * np.arange(1, days + 1), truth))
+    return Simulation(*logbook.frames(), table(DAY * np.arange(1, days + 1, dtype=float), truth))
 
 
 def _dose(policy: DosingPolicy, logbook: Logbook) -> Floats:

@@ -15,7 +15,7 @@ def simulate(
     mode: Annotated[
         Literal["slow", "fast"], Option(help="slow: daily pot reports. fast: feeding signals, a row a minute.")
     ] = "slow",
-    cells: Annotated[int | None, Option(help="Number of cells.", show_default="20, or 1 if fast")] = None,
+    cells: Annotated[int | None, Option(help="Number of cells.", show_default="20, or 4 if fast")] = None,
     days: Annotated[int | None, Option(help="Number of days.", show_default="180, or 7 if fast")] = None,
     seed: Annotated[int, Option(help="The same seed gives the same cells and disturbances.")] = 0,
     scenario: Annotated[str, Option(help="steady, new-alumina, blocked-feeder or current-change.")] = "steady",

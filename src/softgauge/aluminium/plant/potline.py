@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from softgauge.aluminium import conditions, presets
-from softgauge.aluminium.cell import DAY, Cells, advance, describe_bath
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.control import ALUMINA_SHOT, hold_alumina, hold_voltage, metal_to_tap
-from softgauge.aluminium.design import rating
+from softgauge.aluminium import presets
+from softgauge.aluminium.control.ideal import ALUMINA_SHOT, hold_alumina, hold_voltage, metal_to_tap
+from softgauge.aluminium.formulas.production import current_efficiency, energy_per_tonne
+from softgauge.aluminium.physics.cell import DAY, Cells, advance, describe_bath
+from softgauge.aluminium.physics.design import rating
+from softgauge.aluminium.plant import conditions
+from softgauge.aluminium.plant.chance import Chance
 from softgauge.aluminium.presets import Preset
-from softgauge.aluminium.production import current_efficiency, energy_per_tonne
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.compiled import kernel

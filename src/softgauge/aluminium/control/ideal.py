@@ -1,10 +1,10 @@
-"""The cell controller, and the crew's tapping."""
+"""Ideal control, which is all that matters from one day to the next, and the crew's tapping."""
 
 import numpy as np
 
-from softgauge.aluminium.cell import Cell, describe_bath, describe_circuit, production_rate
-from softgauge.aluminium.equation import Values, compilable
-from softgauge.aluminium.production import ALUMINA_PER_METAL
+from softgauge.aluminium.formulas.equation import Values, compilable
+from softgauge.aluminium.formulas.production import ALUMINA_PER_METAL
+from softgauge.aluminium.physics.cell import Cell, describe_bath, describe_circuit, production_rate
 
 ALUMINA_SHOT = 1.8  # kg
 

@@ -2,8 +2,8 @@
 
 from numpy import log, sqrt
 
-from softgauge.aluminium.bath import KELVIN
-from softgauge.aluminium.equation import compilable
+from softgauge.aluminium.formulas.bath import KELVIN
+from softgauge.aluminium.formulas.equation import compilable
 
 FANNING = 1.14  # the current spreads beyond the anode's face
 ANODE_EFFECT_ALUMINA = 1.8  # wt%

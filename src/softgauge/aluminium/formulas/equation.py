@@ -15,7 +15,7 @@ from softgauge.numerics.arrays import Floats
 F = TypeVar("F", bound=Callable[..., Any])
 Values = Any  # a number, or anything that NumPy turns into an array of numbers
 
-_OPTIONS = {
+_OPTIONS: Any = {
     "error_model": "numpy",
     "fastmath": {"arcp", "contract"},  # dividing by a constant becomes multiplying
     "forceinline": True,

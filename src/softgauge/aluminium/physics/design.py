@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgauge.aluminium import cell as physics
 from softgauge.aluminium import presets
-from softgauge.aluminium.cell import CELL, DAY, Cells
+from softgauge.aluminium.formulas.production import ALUMINA_PER_METAL, metal_production
+from softgauge.aluminium.physics import cell as physics
+from softgauge.aluminium.physics.cell import CELL, DAY, Cells
 from softgauge.aluminium.presets import Preset
-from softgauge.aluminium.production import ALUMINA_PER_METAL, metal_production
 from softgauge.numerics.arrays import Floats
 
 # Standard deviations between cells at spread 1, as logarithms.
@@ -41,7 +41,7 @@ def rating(preset: Preset) -> Rating:
 def build_cells(preset: Preset, traits: Floats) -> Cells:
     """Cells in thermal balance at the rated voltage. A row of `traits` is a cell's standard scores in `TRAITS`."""
     cells, rated = _filled(preset, traits), rating(preset)
-    loss = 1000 * preset.current * physics.heating_voltage(rated.voltage, cells.efficiency)  # type: ignore[arg-type]
+    loss = 1000 * preset.current * physics.heating_voltage(rated.voltage, cells.efficiency)
     side_flux = _SIDE_SHARE * loss / cells.side_area
     above_ambient = presets.TEMPERATURE - physics.AMBIENT
     cells.side_transfer = side_flux / physics.SUPERHEAT

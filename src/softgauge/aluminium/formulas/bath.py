@@ -2,7 +2,7 @@
 
 from numpy import exp, sqrt
 
-from softgauge.aluminium.equation import Values, compilable, formula
+from softgauge.aluminium.formulas.equation import Values, compilable, formula
 
 KELVIN = 273.15
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softgauge.aluminium import presets
-from softgauge.aluminium.cell import ANODE_PERIOD, ANODE_WARMING, DAY, Cells
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.design import TRAITS, build_cells, rating
-from softgauge.aluminium.equation import checked
+from softgauge.aluminium.formulas.equation import checked
+from softgauge.aluminium.physics.cell import ANODE_PERIOD, ANODE_WARMING, DAY, Cells
+from softgauge.aluminium.physics.design import TRAITS, build_cells, rating
+from softgauge.aluminium.plant.chance import Chance
 from softgauge.aluminium.presets import Preset
 from softgauge.errors import InputError, unknown
 from softgauge.numerics.arrays import Floats

@@ -1,6 +1,6 @@
 """Faraday's law: metal, efficiency and energy."""
 
-from softgauge.aluminium.equation import Values, formula
+from softgauge.aluminium.formulas.equation import Values, formula
 
 METAL_PER_KAH = 0.33557  # kg of aluminium from one kA for one hour, with no loss
 ALUMINA_PER_METAL = 1.8895  # kg/kg

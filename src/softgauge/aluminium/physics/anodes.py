@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from softgauge.aluminium import presets
-from softgauge.aluminium.cell import ANODE_BURN, ANODE_WARMING, Cell
-from softgauge.aluminium.equation import compilable
-from softgauge.aluminium.voltage import bubble_length
+from softgauge.aluminium.formulas.equation import compilable
+from softgauge.aluminium.physics.cell import ANODE_BURN, ANODE_WARMING, Cell
+from softgauge.aluminium.physics.voltage import bubble_length
 
 Anodes = Any  # a record of ANODES
 

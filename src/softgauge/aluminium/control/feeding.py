@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from softgauge.aluminium.control import ALUMINA_SHOT
-from softgauge.aluminium.electrical import BACK_EMF, pseudo_resistance
-from softgauge.aluminium.equation import compilable
+from softgauge.aluminium.control.ideal import ALUMINA_SHOT
+from softgauge.aluminium.formulas.electrical import BACK_EMF, pseudo_resistance
+from softgauge.aluminium.formulas.equation import compilable
 
 Controller = Any  # a record of CONTROLLER
 

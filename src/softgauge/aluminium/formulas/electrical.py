@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from softgauge.aluminium.equation import Values, checked, formula
+from softgauge.aluminium.formulas.equation import Values, checked, formula
 from softgauge.errors import InputError
 
 BACK_EMF = 1.65  # V: about where the tangent of voltage against current meets zero current

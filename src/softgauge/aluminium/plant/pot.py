@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from softgauge.aluminium import conditions
-from softgauge.aluminium.anodes import ANODES, COUNT, ZONES, change_anode, share_current
-from softgauge.aluminium.cell import (
+from softgauge.aluminium.control.feeding import CONTROLLER, OVERFEED, QUENCH, STEP, UNDERFEED, react, shots_due, switch
+from softgauge.aluminium.control.ideal import ALUMINA_SHOT
+from softgauge.aluminium.physics.anodes import ANODES, COUNT, ZONES, change_anode, share_current
+from softgauge.aluminium.physics.cell import (
     DAY,
     advance,
     cell_voltage,
@@ -15,12 +16,11 @@ from softgauge.aluminium.cell import (
     describe_circuit,
     dissolve,
 )
-from softgauge.aluminium.chance import Chance
-from softgauge.aluminium.control import ALUMINA_SHOT
-from softgauge.aluminium.design import rating
-from softgauge.aluminium.feeding import CONTROLLER, OVERFEED, QUENCH, STEP, UNDERFEED, react, shots_due, switch
+from softgauge.aluminium.physics.design import rating
+from softgauge.aluminium.physics.voltage import ANODE_EFFECT_ALUMINA, critical_density
+from softgauge.aluminium.plant import conditions
+from softgauge.aluminium.plant.chance import Chance
 from softgauge.aluminium.presets import Preset
-from softgauge.aluminium.voltage import ANODE_EFFECT_ALUMINA, critical_density
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.compiled import kernel
 

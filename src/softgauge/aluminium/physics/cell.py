@@ -10,10 +10,16 @@ import numpy as np
 from numpy import exp, sqrt
 
 from softgauge.aluminium import presets
-from softgauge.aluminium.bath import alumina_depression, alumina_solubility, conductivity, liquidus, molecular_ratio
-from softgauge.aluminium.equation import compilable
-from softgauge.aluminium.production import ALUMINA_PER_METAL, metal_production
-from softgauge.aluminium.voltage import FANNING, bubble_length, electrode_voltage
+from softgauge.aluminium.formulas.bath import (
+    alumina_depression,
+    alumina_solubility,
+    conductivity,
+    liquidus,
+    molecular_ratio,
+)
+from softgauge.aluminium.formulas.equation import compilable
+from softgauge.aluminium.formulas.production import ALUMINA_PER_METAL, metal_production
+from softgauge.aluminium.physics.voltage import FANNING, bubble_length, electrode_voltage
 
 Cell = Any  # a record of CELL
 Cells = Any  # an array of them

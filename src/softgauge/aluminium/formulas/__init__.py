@@ -1,0 +1,1 @@
+"""The toolbox: a smelter engineer's formulas, on arrays."""

@@ -1,0 +1,1 @@
+"""A cell on its own: no controller, no instruments."""

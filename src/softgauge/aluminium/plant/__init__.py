@@ -1,0 +1,1 @@
+"""Physics and control run together under random conditions: what truly happens."""
