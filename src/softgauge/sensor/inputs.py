@@ -12,7 +12,8 @@ from softgauge.sensor.profile import Profile
 from softgauge.sensor.tape import FOREVER, grown
 
 # Shares of an input's fitted range by which it may leave that range before it is flagged, clipped and disbelieved.
-FLAGGED, CLIPPED, DISBELIEVED = 0.1, 0.5, 3.0
+# Real upsets spike upwards, while a dead transmitter reads low.
+FLAGGED, CLIPPED, DISBELIEVED_BELOW, DISBELIEVED_ABOVE = 0.1, 0.5, 2.0, 10.0
 
 
 class Fault(IntEnum):
@@ -109,7 +110,7 @@ def _condition(
                 fault = Fault.STALE
             elif clocks[u, j, _SKIPPED] > patience[j]:
                 fault = Fault.MISSING
-            elif span > 0 and excess > DISBELIEVED * span:
+            elif span > 0 and excess > (DISBELIEVED_ABOVE if value > high[j] else DISBELIEVED_BELOW) * span:
                 fault = Fault.FAR_OUT_OF_RANGE
             elif span > 0 and t - clocks[u, j, _CHANGED] > frozen_after[j]:
                 fault = Fault.FROZEN
