@@ -93,7 +93,7 @@ class _KernelMachine(ScaledRegressor):
             table = np.column_stack([self._kernel(inputs[rows]) @ basis, np.ones_like(target[rows]), target[rows]])
             gram += table.T @ table
         if self._has_constant:
-            weights = LeastSquares(gram).weights(ridge)
+            weights = LeastSquares(products=gram).weights(ridge)
             return basis @ weights[:-1], float(weights[-1])
         return basis @ np.linalg.solve(gram[:-2, :-2] + ridge * np.eye(kept.sum()), gram[-1, :-2]), 0.0
 

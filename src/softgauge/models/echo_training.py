@@ -15,6 +15,9 @@ from softgauge.numerics.arrays import Flags, Floats, Ints
 from softgauge.numerics.linalg import LeastSquares, safest_ridge
 from softgauge.numerics.threads import in_parallel
 
+_FEW_ROWS = 1000
+_BLOCKS_AT_ONCE = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -55,7 +58,7 @@ class Record:
         self.inputs = np.column_stack([inputs, np.where(resting, 0, np.roll(self.held, 1))]) if mode else inputs
         # A closed-loop validation takes over after its sequence's last earlier result.
         self._takeovers = [max(latest[part[0] - 1] + 1, began[part[0]]) for part in self._closing] if mode else []
-        self.marks = np.array([*(max(row - 1, 0) for row in self._takeovers), len(target) - 1])
+        self.marks = np.unique([*(max(row - 1, 0) for row in self._takeovers), len(target) - 1])
 
     def respond(self, reservoir: Reservoir) -> Response:
         """Run the reservoir over every row. Memory does not grow with their number."""
@@ -64,11 +67,11 @@ class Record:
         def summarise(block: Block) -> list[LeastSquares | None]:
             here = _within(self.marks, block)
             block.copy_states(self.marks[here], marked[here])
-            return [self._sums(block, rows[_within(rows, block)]) for rows in (self.fitting_rows, self.validation_rows)]
+            return [self._problem(block, rows) for rows in (self.fitting_rows, self.validation_rows)]
 
         blocks = sweep(reservoir, self.inputs, self.resting, self.exact)
         totals: list[LeastSquares | None] = [None, None]
-        while parts := in_parallel(summarise, islice(blocks, 16)):
+        while parts := in_parallel(summarise, islice(blocks, _BLOCKS_AT_ONCE)):
             totals = [_sum(column) for column in zip(totals, *parts, strict=True)]
         fitting, validation = totals
         assert fitting and validation
@@ -79,10 +82,10 @@ class Record:
         if self.mode in (None, "teacher"):
             return response.validation.rmse(readout)
         squares = 0.0
-        for rows, first, state in zip(self._closing, self._takeovers, response.marked, strict=False):
+        for rows, first in zip(self._closing, self._takeovers, strict=True):
             span, going_on = slice(first, rows[-1] + 1), not self.resting[first]
             known = self.target[span] if self.mode == "assay" else np.full(span.stop - first, np.nan)
-            start = (state * going_on).astype(np.float32)
+            start = (response.marked[self.marks.searchsorted(first - 1)] * going_on).astype(np.float32)
             outputs = response.reservoir.run_closed(
                 self.inputs[span, :-1], known, readout, start, self.inputs[first, -1]
             )[0]
@@ -94,13 +97,16 @@ class Record:
         errors = [self.rmse(response, readout) for readout in response.fitting.path(ridges)]
         return safest_ridge(ridges, errors, len(self.validation_rows))
 
-    def _sums(self, block: Block, rows: Ints) -> LeastSquares | None:
-        if not len(rows):
+    def _problem(self, block: Block, rows: Ints) -> LeastSquares | None:
+        """Those of `rows` that lie in `block`, condensed if there are many in all."""
+        here = rows[_within(rows, block)]
+        if not len(here):
             return None
-        table = np.empty((len(rows), block.trail.shape[1] + 2))
-        block.copy_states(rows, table)
-        table[:, -2], table[:, -1] = 1, self.target[rows]
-        return LeastSquares.of(table, keep=self.exact)
+        table = np.empty((len(here), block.trail.shape[1] + 2))
+        block.copy_states(here, table)
+        table[:, -2], table[:, -1] = 1, self.target[here]
+        problem = LeastSquares((table,))
+        return problem if self.exact or len(rows) <= _FEW_ROWS else problem.condensed()
 
 
 def _within(rows: Ints, block: Block) -> slice:

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from softgauge.errors import InputError
+from softgauge.numerics import linalg
 from softgauge.numerics.arrays import Floats, Ints, Singles
 from softgauge.numerics.compiled import kernel
 from softgauge.numerics.lanes import WIDTH, aligned_zeros, fma, load, padded, spread, store, total
@@ -21,7 +22,7 @@ from softgauge.numerics.vector import tanh
 
 _PANEL = 2 * WIDTH  # the units that one sweep over the weights updates
 _FED_LIMIT = 1.5  # keeps a runaway output from saturating the reservoir
-_POWER_STEPS = 192
+_POWER_STEPS = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class Reservoir:
             raise ValueError(f"states must be a contiguous float32 matrix with {self.units} columns")
         if position.shape != (len(inputs),) or previous.shape != position.shape:
             raise ValueError("position and previous must have one entry per row of inputs")
-        if not _run_linked(self._panels(), np.float32(self.leak), inputs, states, position, previous):
+        if not _run_linked(self.panels(), np.float32(self.leak), inputs, states, position, previous):
             raise IndexError("position or previous points outside states")
 
     def run_closed(
@@ -75,7 +76,7 @@ class Reservoir:
         if readout.shape != (self.units + 1,) or start.shape != (self.units,):
             raise ValueError(f"readout and start must be those of a reservoir with {self.units} units")
         state, outputs = np.array(start, np.float32), np.empty(len(inputs))
-        fed = _run_closed(self._panels(), np.float32(self.leak), inputs, np.array(readout), state, float(fed), outputs)
+        fed = _run_closed(self.panels(), np.float32(self.leak), inputs, np.array(readout), state, float(fed), outputs)
         return outputs, state, fed
 
     def _checked(self, inputs: Floats) -> Floats:
@@ -85,17 +86,11 @@ class Reservoir:
             )
         return np.require(inputs, np.float64, "CW")
 
-    def weights(self) -> Singles:
-        """One row per unit, to be multiplied by [state, inputs, 1]."""
-        weights = np.empty((self.units, self.units + self.input_weights.shape[1] + 1), np.float32)
-        weights[:, : self.units] = self.recurrent_weights
-        weights[:, self.units : -1] = self.input_weights
-        weights[:, -1] = self.bias
-        return weights
-
-    def _panels(self) -> Singles:
+    def panels(self) -> Singles:
+        """The weights on [state, inputs, 1] as (panel, source, unit in panel): the order in which kernels read them."""
         if self not in _PANELS:
-            _PANELS[self] = _in_panels(self.weights())
+            others = np.column_stack([self.input_weights, np.broadcast_to(self.bias, self.units)])
+            _PANELS[self] = _in_panels(self.recurrent_weights, others)
         return _PANELS[self]
 
 
@@ -107,7 +102,7 @@ class Wiring:
     """The random numbers of a reservoir. A search cuts its candidates from one draw, to compare settings, not luck."""
 
     inputs: Floats  # U(-1, 1), with two more columns for the feedback and the bias
-    links: Floats  # U(-1, 1)
+    links: Floats  # U(-1, 1), as (source, unit)
     thresholds: Floats  # a link exists at densities above its threshold
 
     @classmethod
@@ -132,14 +127,16 @@ class Wiring:
         """The reservoir on the first `units` units.
 
         With `feedback` it has one more input, the previous output. A `rough` one is far cheaper to build, and its
-        spectral radius is right to about 1%.
+        spectral radius is right to about 2%.
         """
-        links = self.links[:units, :units] * (self.thresholds[:units, :units] < density)
+        if not 0 < units <= len(self.links):
+            raise InputError(f"units must be from 1 to {len(self.links)}, not {units}.")
+        links = _cut(self.links, self.thresholds, units, float(density)).T
         if rough:
-            radius = _growth_rate(_in_panels(links.astype(np.float32)), self.inputs[:units, -1].copy())
+            radius = _growth_rate(_in_panels(links, links[:, :0]), self.inputs[:units, -1].copy())
         else:
             with one_blas_thread():
-                radius = np.abs(np.linalg.eigvals(links)).max()
+                radius = linalg.spectral_radius(links)
         links *= spectral_radius / radius
         drawn = self.inputs[:units]
         input_weights = input_scale * drawn[:, :-2]
@@ -148,13 +145,32 @@ class Wiring:
         return Reservoir(input_weights, links, bias_scale * drawn[:, -1], float(leak))
 
 
-def _in_panels(weights: Singles) -> Singles:
-    """Weights as (panel, source, unit in panel), padded with zeros: the order in which `_multiply` reads them."""
-    panels = aligned_zeros(padded(len(weights), _PANEL) // _PANEL, padded(weights.shape[1], 4), _PANEL)
-    for panel, first in zip(panels, range(0, len(weights), _PANEL), strict=True):
-        block = weights[first : first + _PANEL].T
-        panel[: block.shape[0], : block.shape[1]] = block
+def _in_panels(recurrent: Floats, others: Floats) -> Singles:
+    units = len(others)
+    if recurrent.shape != (units, units):
+        raise InputError(f"The recurrent weights of {units} units must be a square of that size.")
+    panels = aligned_zeros(padded(units, _PANEL) // _PANEL, padded(units + others.shape[1], 4), _PANEL)
+    _fill_panels(panels, 0, np.require(recurrent.T, np.float64, "CW"))
+    _fill_panels(panels, units, np.require(others.T, np.float64, "CW"))
     return panels
+
+
+@kernel
+def _fill_panels(panels: Singles, first: int, by_source: Floats) -> None:
+    for source in range(len(by_source)):
+        for index in range(len(panels)):
+            weights, row = by_source[source, index * _PANEL :], panels[index, first + source]
+            for k in range(min(_PANEL, len(weights))):
+                row[k] = weights[k]
+
+
+@kernel
+def _cut(links: Floats, thresholds: Floats, units: int, density: float) -> Floats:
+    kept = np.empty((units, units))
+    for source in range(units):
+        for unit in range(units):
+            kept[source, unit] = links[source, unit] * (thresholds[source, unit] < density)
+    return kept
 
 
 @kernel
@@ -238,7 +254,7 @@ def _growth_rate(panels: Singles, start: Floats) -> float:
     sources, sums = _scratch(panels)
     for unit in range(len(start)):
         sources[unit] = start[unit]
-    growth, settling = 0.0, _POWER_STEPS // 3
+    growth, settling = 0.0, _POWER_STEPS // 4
     for tick in range(_POWER_STEPS):
         _multiply(panels, sources, sums, tick)
         squares = spread(0)

@@ -17,7 +17,7 @@ from softgauge.numerics.compiled import kernel
 from softgauge.numerics.lanes import WIDTH, aligned_zeros, fma, load, spread, store, total
 from softgauge.numerics.vector import tanh
 
-_BLOCK = 4096  # rows held at once
+_BLOCK = 2560  # rows held at once
 _SHORTEST = 640  # below this the stretches are too short to forget their start
 _REJOINED = 4e-11  # the squared distance, per unit and over all lanes, at which two paths are one
 
@@ -31,7 +31,7 @@ class Block:
     trail: Singles
 
     def copy_states(self, rows: Ints, table: Floats) -> None:
-        """Write the states of `rows`, which must lie in this block, into the first columns of `table`."""
+        """Write the states of `rows`, distinct ones of this block, into the first columns of `table`."""
         _gather(self.trail, rows - self.first, table)
 
 
@@ -48,7 +48,7 @@ def sweep(reservoir: Reservoir, inputs: Floats, resting: Flags, exact: bool = Fa
             reservoir.run_linked(inputs[first:stop], states, steps + 1, np.where(resting[first:stop], -1, steps))
             trail = states[1:, :, None]
         else:
-            links = links or _nonzero(reservoir.weights())
+            links = links or _nonzero(reservoir.panels(), reservoir.units)
             drive = _in_lanes(np.column_stack([inputs[first:stop], np.ones(rows), ~resting[first:stop]]))
             trail = aligned_zeros(len(drive), reservoir.units, WIDTH)
             sources = aligned_zeros(reservoir.units + drive.shape[1], WIDTH)
@@ -67,16 +67,18 @@ def _in_lanes(table: Floats) -> Singles:
 
 
 @kernel
-def _nonzero(weights: Singles) -> tuple[Ints, np.ndarray, Singles]:
+def _nonzero(panels: Singles, units: int) -> tuple[Ints, np.ndarray, Singles]:
     """Compressed rows: where each ends, then columns and values. Rows are padded with zeros to multiples of four."""
-    room = len(weights) * (weights.shape[1] + 4)
-    ends, columns, values = np.empty(len(weights), np.int64), np.zeros(room, np.uint32), np.zeros(room, np.float32)
+    _, sources, width = panels.shape
+    room = units * sources + 1
+    ends, columns, values = np.empty(units, np.int64), np.zeros(room, np.uint32), np.zeros(room, np.float32)
     count = 0
-    for row in range(len(weights)):
-        for column in range(weights.shape[1]):
-            columns[count], values[count] = column, weights[row, column]
-            count += weights[row, column] != 0
-        ends[row] = count = (count + 3) & ~3
+    for unit in range(units):
+        panel, k = panels[unit // width], unit % width
+        for source in range(sources):
+            columns[count], values[count] = source * (panel[source, k] != 0), panel[source, k]
+            count += panel[source, k] != 0
+        ends[unit] = count = (count + 3) & ~3
     return ends, columns, values
 
 
@@ -130,7 +132,13 @@ def _run_lanes(
 
 @kernel
 def _gather(trail: Singles, rows: Ints, table: Floats) -> None:
+    steps, units, lanes = trail.shape
+    place = np.full(lanes * steps, -1)
     for i in range(len(rows)):
-        lane, step = divmod(rows[i], len(trail))
-        for unit in range(trail.shape[1]):
-            table[i, unit] = trail[step, unit, lane]
+        place[rows[i]] = i
+    for step in range(steps):  # a step's lanes share their cache lines
+        for lane in range(lanes):
+            row = place[lane * steps + step]
+            if row >= 0:
+                for unit in range(units):
+                    table[row, unit] = trail[step, unit, lane]

@@ -13,12 +13,13 @@ import numpy as np
 from softgauge.models.tiles import TILE, squared_error, weighted_sums
 from softgauge.numerics.arrays import Floats, Singles
 from softgauge.numerics.compiled import fast_kernel, inlined, kernel
-from softgauge.numerics.lanes import WIDTH, store
-from softgauge.numerics.vector import cos, cos64, exp, exp64
+from softgauge.numerics.lanes import WIDTH, clamp, polynomial, store
+from softgauge.numerics.vector import cos64, exp64
 
 FREQUENCY = 1.75
 LEAST_DILATION = 0.05
-_FREQUENCY, _DECAY = np.float32(FREQUENCY), np.float32(-0.5)
+_MORLET_ABOVE = (0.99998072, -1.51841198, 0.369787326, -0.0328240115, 0.00123678127, -1.6820962e-05)
+_MORLET_BELOW = (1.0, 0.512029676, 0.133821084, 0.0166800807, 0.00528229698, -0.000371960138, 8.14633653e-05)
 
 
 def morlet(z: Floats) -> Floats:
@@ -35,8 +36,10 @@ def decode(genes: Floats, inputs: int, hidden: int) -> Floats:
 
 
 @inlined
-def _morlet(z: Any) -> Any:
-    return cos(z * _FREQUENCY) * exp(z * z * _DECAY)
+def quick_morlet(z: Any) -> Any:
+    """`morlet` to within 3e-5: a minimax ratio of polynomials, at half the cost of a cosine and an exponential."""
+    square = clamp(z * z, 0, 5.2**2)
+    return polynomial(square, _MORLET_ABOVE) / polynomial(square, _MORLET_BELOW)
 
 
 @kernel
@@ -58,10 +61,10 @@ def population_errors(points: Floats, tiles: Singles, rows: int, inputs: int, hi
             tile = tiles[t]
             for j in range(hidden):
                 a, b, c, d = weighted_sums(weights, j, tile, 0)
-                store(waves, j, 0, _morlet(a))
-                store(waves, j, WIDTH, _morlet(b))
-                store(waves, j, 2 * WIDTH, _morlet(c))
-                store(waves, j, 3 * WIDTH, _morlet(d))
+                store(waves, j, 0, quick_morlet(a))
+                store(waves, j, WIDTH, quick_morlet(b))
+                store(waves, j, 2 * WIDTH, quick_morlet(c))
+                store(waves, j, 3 * WIDTH, quick_morlet(d))
             for k in range(outputs):
                 squares += squared_error(weighted_sums(readout, k, waves, 0), tile, inputs, inputs + 1 + k)
         errors[p] = squares / (2 * rows)

@@ -5,6 +5,7 @@ block of sums in registers, which the automatic vectoriser will not do. In a fun
 sets the type, and plain numbers are converted to it.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -38,9 +39,9 @@ def padded(count: int, multiple: int = WIDTH) -> int:
 
 def aligned_zeros(*shape: int) -> Singles:
     """A float32 array that starts on a cache line, so that no load of lanes straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + WIDTH, np.float32)
-    skip = -spare.ctypes.data % 64 // 4
+    skip = -spare.__array_interface__["data"][0] % 64 // 4
     return spare[skip : skip + size].reshape(shape)
 
 

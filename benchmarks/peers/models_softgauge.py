@@ -1,0 +1,23 @@
+"""Our side, in a process of its own like the peers: MODEL ROWS WIDTH EVALUATIONS SEEDS [HIDDEN]"""
+
+import sys
+
+from models_common import dynamic_record, report, static_record
+
+from softgauge.models import EchoStateNetwork, ExtremeLearningMachine, WaveletNetwork
+
+name, (rows, width, budget, seeds, *hidden) = sys.argv[1], map(int, sys.argv[2:])
+model, record = {
+    "wavelet": (WaveletNetwork(search="ega", epochs=0), static_record),
+    "elm": (ExtremeLearningMachine(*hidden, search="woa"), static_record),
+    "reservoir": (EchoStateNetwork(search="iga" if budget > 1 else None), dynamic_record),
+}[name]
+
+
+def fit(X, y, seed):
+    model.set_params(evaluations=budget, random_state=seed).fit(X, y)
+    return model.predict, max(model.n_evaluations_, 1)
+
+
+model.set_params(evaluations=120).fit(*record(700, width)[:2])  # loads the compiled kernels
+report(fit, record(rows, width), seeds)
