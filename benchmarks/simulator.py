@@ -22,7 +22,7 @@ from softgauge.aluminium.physics import cell, voltage
 from softgauge.aluminium.plant import potline
 
 CELLS, DAYS = 300, 365
-PLAIN_CELLS, PLAIN_DAYS = 10, 100
+PLAIN_CELLS, PLAIN_DAYS = 20, 50
 
 
 def for_scalars(module):
@@ -49,7 +49,7 @@ def plain_loop():
 
     potline.run_day = on_objects
     truth = simulate(PLAIN_CELLS, PLAIN_DAYS).truth
-    return {"seconds": sum(spent), "temperature": truth["temperature"].to_list()}
+    return {"seconds": min(spent) * PLAIN_DAYS, "temperature": truth["temperature"].to_list()}
 
 
 def cold_start():
@@ -76,7 +76,7 @@ def main():
     threaded = best_time(lambda: simulate(CELLS, DAYS), repeats=2)[0]
     ours, theirs = times[CELLS, DAYS], plain["seconds"] * CELLS * DAYS / (PLAIN_CELLS * PLAIN_DAYS)
     print(
-        f"The plain loop runs {PLAIN_CELLS} cells for {PLAIN_DAYS} days and is scaled up. "
+        f"The plain loop runs {PLAIN_CELLS} cells for {PLAIN_DAYS} days, and its quickest day is scaled up. "
         "Its time is the physics alone; ours includes random draws, dosing, measurements and tables.\n"
     )
     print_table(

@@ -28,6 +28,7 @@ def reference(preset=LARGE, alumina=2.5, **changes):
         cell[name] = value
     physics.describe_bath(cell)
     physics.describe_circuit(cell)
+    physics.describe_efficiency(cell)
     return cell
 
 

@@ -38,9 +38,9 @@ def test_a_cell_is_the_same_however_many_cells_and_days_are_run(run):
 
 
 def test_threads_change_nothing(monkeypatch):
-    shared = simulate(120, 3).truth
+    shared = simulate(200, 3).truth
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert simulate(120, 3).truth.equals(shared)
+    assert simulate(200, 3).truth.equals(shared)
 
 
 def test_every_policy_meets_the_same_disturbances_and_errors():

@@ -4,7 +4,7 @@ import numpy as np
 
 from softgauge.aluminium.formulas.equation import Values, compilable
 from softgauge.aluminium.formulas.production import ALUMINA_PER_METAL
-from softgauge.aluminium.physics.cell import Cell, describe_bath, describe_circuit, production_rate
+from softgauge.aluminium.physics.cell import Cell, describe_circuit, production_rate
 
 ALUMINA_SHOT = 1.8  # kg
 
@@ -14,7 +14,6 @@ def hold_voltage(cell: Cell, voltage: float) -> None:
     """An ideal beam: put the anodes where the cell has this voltage."""
     describe_circuit(cell)
     cell.distance = (voltage - cell.base_voltage) * cell.conductivity / cell.density
-    describe_bath(cell)
 
 
 @compilable

@@ -80,7 +80,7 @@ _FIELDS = (
     "distance",  # cm
     "metal_mass",
     "cold_anodes",  # how many anodes' worth still draw heat and no current
-    # Derived by `describe_bath` and `describe_circuit`
+    # Derived by the `describe` functions
     "bath_mass",
     "excess_alf3",  # this and the next four are in wt%
     "alumina",
@@ -120,13 +120,19 @@ def heating_voltage(voltage: float, efficiency: float) -> float:
 
 @compilable
 def describe_bath(cell: Cell) -> None:
-    """Derive contents, superheat and current efficiency (Dewing's loss law) from the state."""
+    """Derive contents and superheat from the state."""
     cell.bath_mass = cell.cryolite_mass + cell.alf3_mass + cell.alumina_mass + cell.additive_mass
     percent = 100 / cell.bath_mass
     x, a, strength = cell.alf3_mass * percent, cell.alumina_mass * percent, cell.additive_mass * percent / ADDITIVES
     cell.excess_alf3, cell.alumina = x, a
     cell.caf2, cell.lif, cell.mgf2 = presets.CAF2 * strength, presets.LIF * strength, presets.MGF2 * strength
     cell.superheat = cell.temperature - liquidus(x, a, cell.caf2, cell.lif, cell.mgf2, 0.0)
+
+
+@compilable
+def describe_efficiency(cell: Cell) -> None:
+    """Derive the current efficiency from the bath as last described, by Dewing's loss law."""
+    x, a = cell.excess_alf3, cell.alumina
     at_usual_alumina = cell.superheat - alumina_depression(x, a) + alumina_depression(x, presets.ALUMINA)
     decades = (
         0.0095 * (at_usual_alumina - SUPERHEAT)
@@ -183,7 +189,10 @@ def dissolve(cell: Cell, fed: float, seconds: float) -> float:
 
 @compilable
 def advance(cell: Cell, seconds: float, voltage: float, fed: float, dissolved: float) -> None:
-    """One Euler step of every balance, during which `fed` kg of alumina arrive and `dissolved` kg enter the bath."""
+    """One Euler step of every balance, from the bath and efficiency as last described.
+
+    During it, `fed` kg of alumina arrive and `dissolved` kg enter the bath.
+    """
     made = production_rate(cell) * seconds
     used = ALUMINA_PER_METAL * made
     cell.metal_mass += made
@@ -219,4 +228,3 @@ def advance(cell: Cell, seconds: float, voltage: float, fed: float, dissolved: f
     cell.electricity += amperes * voltage * seconds
     cell.heat_in += generated
     cell.heat_out += shell + to_ledge + LEDGE_LATENT_HEAT * frozen
-    describe_bath(cell)

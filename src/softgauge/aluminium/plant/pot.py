@@ -14,6 +14,7 @@ from softgauge.aluminium.physics.cell import (
     closing_speed,
     describe_bath,
     describe_circuit,
+    describe_efficiency,
     dissolve,
 )
 from softgauge.aluminium.physics.design import rating
@@ -63,6 +64,7 @@ def _run(cell: Any, controller: Any, anodes: Any, course: Any) -> None:
             cell.distance += now.slip
             controller.readings = 0
         describe_circuit(cell)
+        describe_efficiency(cell)
         starved = cell.alumina <= now.onset or cell.density >= critical_density(cell.temperature, cell.alumina)
         if controller.rate != QUENCH and starved:
             effect_left, effect_voltage = now.effect_seconds, now.effect_voltage
@@ -83,6 +85,7 @@ def _run(cell: Any, controller: Any, anodes: Any, course: Any) -> None:
         now.feed_rate, now.feed_shots, now.current_efficiency = controller.rate, shots_due(controller), cell.efficiency
         fed = now.feed_shots * now.shot_mass
         advance(cell, STEP, now.voltage, fed, dissolve(cell, fed, STEP))
+        describe_bath(cell)
         now.beam_move = react(controller, now.voltage + now.voltage_error, now.current + now.current_error)
         cell.distance += now.beam_move - closing_speed(cell) * STEP
         now.alumina, now.temperature, now.superheat = cell.alumina, cell.temperature, cell.superheat

@@ -5,7 +5,7 @@ import numpy as np
 from softgauge.aluminium import presets
 from softgauge.aluminium.control.ideal import ALUMINA_SHOT, hold_alumina, hold_voltage, metal_to_tap
 from softgauge.aluminium.formulas.production import current_efficiency, energy_per_tonne
-from softgauge.aluminium.physics.cell import DAY, Cells, advance, describe_bath
+from softgauge.aluminium.physics.cell import DAY, Cells, advance, describe_bath, describe_efficiency
 from softgauge.aluminium.physics.design import rating
 from softgauge.aluminium.plant import conditions
 from softgauge.aluminium.plant.chance import Chance
@@ -21,7 +21,7 @@ _EFFECTS_A_DAY = 0.05
 _FEEDER_CAPACITY = 4  # times the design's demand for AlF3
 _LOCKOUT = 16.0  # wt% of excess AlF3 at which the crew shuts the feeder, whatever the policy says
 _YEAR = 365
-_SECTION = 50  # cells that are worth handing to another thread
+_SECTION = 150  # cells that are worth handing to another thread
 
 
 @kernel
@@ -31,21 +31,26 @@ def run_day(cells: Cells, orders: Floats) -> None:
     A row holds voltage, alumina content, the share of the day at which an anode is changed and an anode effect starts
     (none if not below 1), and that effect's volts and seconds.
     """
-    for step in range(STEPS):
-        for n in range(len(cells)):  # innermost, so that the processor overlaps the cells' arithmetic
-            cell, set_voltage, seconds = cells[n], orders[n, 0], DAY / STEPS
-            if step == 0:
-                describe_bath(cell)
+    for n in range(len(cells)):
+        describe_bath(cells[n])
+    for step in range(STEPS):  # short loops over the cells let the processor overlap their long chains of arithmetic
+        if step % _STEPS_A_BEAM_MOVE == 0:
+            for n in range(len(cells)):
+                hold_voltage(cells[n], orders[n, 0])
+        for n in range(len(cells)):
+            describe_efficiency(cells[n])
+        for n in range(len(cells)):
+            cell, seconds = cells[n], DAY / STEPS
             if step <= orders[n, 2] * STEPS < step + 1:
                 cell.cold_anodes += 1
-            if step % _STEPS_A_BEAM_MOVE == 0:
-                hold_voltage(cell, set_voltage)
             if step <= orders[n, 3] * STEPS < step + 1:
-                cell.efficiency = 0.0
+                efficiency, cell.efficiency = cell.efficiency, 0.0
                 advance(cell, orders[n, 5], orders[n, 4], 0.0, 0.0)
-                seconds -= orders[n, 5]
+                cell.efficiency, seconds = efficiency, seconds - orders[n, 5]
             fed = hold_alumina(cell, orders[n, 1], seconds)
-            advance(cell, seconds, set_voltage, fed, fed)
+            advance(cell, seconds, orders[n, 0], fed, fed)
+        for n in range(len(cells)):
+            describe_bath(cells[n])
 
 
 class Potline:
