@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from softgauge.numerics.arrays import Flags
 from softgauge.report.figures import BLUE, GREY, Figure, axes, line
 from softgauge.report.page import Block, Folded, Heading, Paragraph, SideBySide, Table
 from softgauge.report.words import counted, duration, labelled, quantity, time_scale
@@ -14,7 +15,7 @@ _NEGLIGIBLE = 0.1  # of the largest swing, or of the sensor's own error
 
 
 def effect_blocks(found: Assessment, measures: dict[str, str]) -> list[Block]:
-    """Gains and timings, and the step responses of the inputs that matter most."""
+    """Gains and timings, and the step responses of the main inputs that take time to act."""
     if found.verdict == "too-few-labs":
         return []
     floor = _NEGLIGIBLE * max(found.effects[0].swing, found.rmse or 0.0)
@@ -41,7 +42,13 @@ def effect_blocks(found: Assessment, measures: dict[str, str]) -> list[Block]:
     blocks += [Paragraph(text), Table(header, rows[:listed], caption=caption)]
     if rest := rows[listed:]:
         blocks.append(Folded(f"The other {counted(len(rest), 'input')}", [Table(header, rest)]))
-    return [*blocks, SideBySide([_response(effect, found, measures) for effect in strong[:_DRAWN]], columns=3)]
+    if gradual := [effect for effect in strong[:_DRAWN] if _unsettled(effect).any()]:
+        blocks.append(SideBySide([_response(effect, found, measures) for effect in gradual], columns=3))
+    return blocks
+
+
+def _unsettled(effect: Effect) -> Flags:
+    return np.abs(effect.response - effect.response[-1]) > 0.05 * np.abs(effect.response).max()
 
 
 def _rounded(value: float) -> float:
@@ -68,15 +75,14 @@ def _row(effect: Effect, found: Assessment, measures: dict[str, str]) -> tuple[o
         words = gain(last) if abs(peak) < 1.2 * abs(last) else f"{gain(last)}, after {gain(peak)}"
         return effect.input, _rounded(effect.swing), words, "unclear", "unclear"
     timing = (
-        duration(steps * found.step, found.dated) if steps >= 0.5 else "none"
+        ("under " if steps < 1 else "") + duration(max(steps, 1) * found.step, found.dated)
         for steps in (effect.dead_time, effect.lag)
     )
     return effect.input, _rounded(effect.swing), gain(effect.gain), *timing
 
 
 def _response(effect: Effect, found: Assessment, measures: dict[str, str]) -> Figure:
-    moving = np.abs(effect.response - effect.response[-1]) > 0.05 * np.abs(effect.response).max()
-    end = min(max(1.5 * effect.times[moving].max(initial=0), 10), effect.times[-1])
+    end = min(max(1.5 * effect.times[_unsettled(effect)].max(), 10), effect.times[-1])
     name, size = time_scale(end * found.step / 2, found.dated)
     scale = found.step / size
     times, response = np.append([-0.08 * end, 0], effect.times) * scale, np.append([0, 0], effect.response)
