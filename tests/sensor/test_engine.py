@@ -172,8 +172,9 @@ def test_one_wild_result_does_little_harm(fresh):
     assert error(fresh().observe(ROWS, wild)) < 1.3 * error(fresh().observe(ROWS, LATER))
 
 
-def test_one_wild_result_in_the_history_does_little_harm(fitted):
-    wild = KNOWN.with_columns(pl.col("y") * pl.when(NUMBER == 60).then(10).otherwise(1))
+@pytest.mark.parametrize(("where", "factor"), [(0, 1.1), (0, 10), (2, 1.1), (2, 10), (60, 10), (222, 10)])
+def test_one_wild_result_in_the_history_does_little_harm(fitted, where, factor):
+    wild = KNOWN.with_columns(pl.col("y") * pl.when(where == NUMBER).then(factor).otherwise(1))
     assert error(fit(labs=wild, method=fitted.assessments["y"].method).observe(ROWS, LATER)) < 0.25
 
 

@@ -24,7 +24,7 @@ _DRIFT_GAIN, _DRIFT_LIMIT = 0.1, 3.3
 _WHITE_SWING = _DRIFT_GAIN / (2 - _DRIFT_GAIN)  # the variance of the drift statistic when errors are independent
 
 _COUNT, _NUDGED, _SWING, _QUANTILE = range(4)
-_ERRORS, _WEIGHT, _DRIFT = range(3)
+_ERRORS, _WEIGHT, _DRIFT, _LAST = range(4)
 
 
 def _prior() -> Floats:
@@ -63,7 +63,7 @@ class Calibration:
 
     def forget(self) -> None:
         """Drop the errors so far, which were made on the data that the method was tuned on."""
-        self.histogram, self.by_unit = _prior(), np.zeros((0, 3))
+        self.histogram, self.by_unit = _prior(), np.zeros((0, 4))
         self.pooled = np.array([0, 0, _WHITE_SWING, _PRIOR_SPREAD * self.normal_quantile])
 
     def replay(self, batch: Batch, target: int, mean: Floats, deviation: Floats) -> Margins:
@@ -134,6 +134,11 @@ def _replay(
                 signed = min(max(error / said[p, 2] * normal_quantile, -3.0), 3.0)
                 by_unit[u, _DRIFT] += _DRIFT_GAIN * (signed - by_unit[u, _DRIFT])
                 pooled[_SWING] += (by_unit[u, _DRIFT] ** 2 - pooled[_SWING]) / min(pooled[_COUNT] + 200, 2000.0)
+                if (
+                    abs(signed + by_unit[u, _LAST]) == 6
+                ):  # two far out on one side: a shift, however soon it is followed
+                    by_unit[u, _DRIFT] = signed * 2 / 3
+                by_unit[u, _LAST] = signed
             k += 1
         u, p = unit[i], position[i]
         spread = (_PRIOR_RESULTS + by_unit[u, _ERRORS]) / (_PRIOR_RESULTS + by_unit[u, _WEIGHT])

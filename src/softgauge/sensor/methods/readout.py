@@ -17,6 +17,8 @@ from softgauge.sensor.member import Batch
 from softgauge.sensor.tape import grown
 
 _SURPRISE = 4.0  # standard deviations beyond which a lone result is doubted
+_WILD = 6.0  # the same in the target's own standard deviations, for when little is known yet
+_SCATTER_RESULTS = 20
 _FADING = 5.0  # usual ages over which the fallback takes over
 
 
@@ -36,9 +38,10 @@ class Regression:
     weights: Floats
     covariance: Floats  # of the weights, in units of the noise
     means: Floats = field(init=False)  # per unit: the features, the target, results seen, last surprise, last sample
+    scatter: Floats = field(init=False)  # of recent errors: while they stay large, they stop being surprises
 
     def __post_init__(self) -> None:
-        self.means = np.zeros((0, len(self.weights) + 4))
+        self.means, self.scatter = np.zeros((0, len(self.weights) + 4)), np.full(1, self.noise)
 
     @classmethod
     def untrained(cls, features: int, gain: float, ridge: float, noise: float) -> "Regression":
@@ -49,7 +52,15 @@ class Regression:
         self.means = grown(self.means, batch.tape.units)
         results = samples, batch.values[:, 0].copy(), batch.samples.unit, batch.samples.time, batch.due
         return _replay(
-            rows, batch.rows.unit, *results, self.gain, self.noise, self.weights, self.covariance, self.means
+            rows,
+            batch.rows.unit,
+            *results,
+            self.gain,
+            self.noise,
+            self.weights,
+            self.covariance,
+            self.means,
+            self.scatter,
         )
 
 
@@ -93,6 +104,7 @@ def _replay(
     weights: Floats,
     covariance: Floats,
     means: Floats,
+    scatter: Floats,
 ) -> Floats:
     size = len(weights)
     level, seen, surprised, latest = size, size + 1, size + 2, size + 3
@@ -109,20 +121,21 @@ def _replay(
                     spread[j] = _dot_departure(samples[k], own, covariance[j])
                 leverage = 1 + _dot_departure(samples[k], own, spread)
                 error = value - own[level] - _dot_departure(samples[k], own, weights)
-                limit = _SURPRISE * math.sqrt(noise * leverage)
+                limit = min(_SURPRISE * math.sqrt(max(noise, scatter[0]) * leverage), _WILD)
+                scatter[0] += (min(error**2, limit**2) / leverage - scatter[0]) / _SCATTER_RESULTS
                 surprise = np.sign(error) if abs(error) > limit else 0.0
-                if surprise and surprise != own[surprised]:  # doubt the first; believe a second that agrees
-                    value, error = value - error + surprise * limit / 2, surprise * limit / 2
-                elif surprise:
-                    share, error = max(share, 0.5), 0.0
-                    own[seen] = min(own[seen], 2.0)
+                if not surprise:
+                    for j in range(size):
+                        weights[j] += spread[j] * error / leverage
+                        spread[j] /= math.sqrt(leverage)
+                    for j in range(size):
+                        for m in range(size):
+                            covariance[j, m] -= spread[j] * spread[m]
+                elif surprise == own[surprised]:  # a second that agrees: the level has moved
+                    share, own[seen] = 1.0, 2.0
+                else:
+                    value += surprise * limit / 2 - error
                 own[surprised] = surprise
-                for j in range(size):
-                    weights[j] += spread[j] * error / leverage
-                    spread[j] /= math.sqrt(leverage)
-                for j in range(size):
-                    for m in range(size):
-                        covariance[j, m] -= spread[j] * spread[m]
             for j in range(size):
                 own[j] += share * (samples[k, j] - own[j])
             own[level] += share * (value - own[level])
