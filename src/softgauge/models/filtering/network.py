@@ -12,7 +12,7 @@ from softgauge.errors import InputError
 from softgauge.models.base import ScaledRegressor, generator, refusing_bad_data
 from softgauge.models.filtering.noise import FREEDOM
 from softgauge.models.filtering.running import Scheme
-from softgauge.models.filtering.tuning import fenced_scaler, prepare, scaled_inputs
+from softgauge.models.filtering.tuning import fenced_scaler, fixed_levels, prepare, scaled_inputs
 from softgauge.models.scaling import RangeScaler
 from softgauge.numerics.arrays import Floats
 from softgauge.progress import track
@@ -138,16 +138,7 @@ class FilterNetwork(ScaledRegressor):
         if (empty := np.isnan(targets).all(axis=0)).any():
             raise InputError(f"Column {empty.argmax()} of y contains NaN only. Each output needs at least one result.")
         scheme = Scheme(self.filter, self.particles, self.noise, self.scatter, self.classic, self.alpha)
-        given = {
-            "drift": ("process_noise", 0.0),
-            "noise": ("measurement_noise", 1e-12),
-            "variance": ("initial_variance", 0.0),
-        }
-        fixed = {
-            level: max(checks.number(name, getattr(self, name), least, 100), 1e-30)
-            for level, (name, least) in given.items()
-            if getattr(self, name) is not None
-        }
+        fixed = fixed_levels(vars(self))
         self.input_scaler_, self.target_scaler_ = fenced_scaler(inputs), fenced_scaler(targets)
         rows, results = scaled_inputs(self.input_scaler_, inputs), self.target_scaler_.scale(targets)
         tuned = prepare(scheme, rows, results, self.hidden, self.epochs, generator(self.random_state), fixed)

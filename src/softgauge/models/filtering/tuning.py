@@ -1,7 +1,8 @@
 """From training rows to a filter: scales, starting weights, and the noise levels that forecast the later rows best."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from softgauge.models.scaling import RangeScaler
 from softgauge.numerics.arrays import Floats
 from softgauge.search import checks
 
+SETTINGS = {"process_noise": "drift", "measurement_noise": "noise", "initial_variance": "variance"}
 LEAST_NOISE = 1e-6
 _FEWEST_ROWS = 20
-_FARTHEST_INPUT = 10.0  # half ranges
+FARTHEST_INPUT = 10.0  # half ranges
 _TUNING_WORK, _TUNING_ROWS = 20_000_000, 300  # rows times weights squared in one pass, but no fewer rows than this
 _LIMITS = {"variance": (1e-5, 0.11), "drift": (1e-10, 1.1e-3), "wander": (1e-5, 11.0)}
 
@@ -49,7 +51,16 @@ def fenced_scaler(values: Floats) -> RangeScaler:
 
 
 def scaled_inputs(scaler: RangeScaler, inputs: Floats) -> Floats:
-    return scaler.scale(inputs).clip(-_FARTHEST_INPUT, _FARTHEST_INPUT)
+    return scaler.scale(inputs).clip(-FARTHEST_INPUT, FARTHEST_INPUT)
+
+
+def fixed_levels(settings: Mapping[str, Any]) -> dict[str, float]:
+    """The levels that a user's settings give, under their names in `Levels`."""
+    return {
+        level: max(checks.number(name, settings[name], 1e-12 if level == "noise" else 0, 100), 1e-30)
+        for name, level in SETTINGS.items()
+        if settings.get(name) is not None
+    }
 
 
 def prepare(
