@@ -6,10 +6,18 @@ from softgauge.lazy import exports
 
 if TYPE_CHECKING:
     from softgauge.errors import InputError as InputError
+    from softgauge.sensor.comparison import compare as compare
     from softgauge.sensor.fitting import fit as fit
     from softgauge.sensor.sensor import Sensor as Sensor
     from softgauge.sensor.sensor import load as load
 
 __getattr__, __dir__, __all__ = exports(
-    __name__, {"InputError": "errors", "Sensor": "sensor.sensor", "fit": "sensor.fitting", "load": "sensor.sensor"}
+    __name__,
+    {
+        "InputError": "errors",
+        "Sensor": "sensor.sensor",
+        "compare": "sensor.comparison",
+        "fit": "sensor.fitting",
+        "load": "sensor.sensor",
+    },
 )

@@ -8,6 +8,8 @@ import softgauge
 from softgauge import InputError
 from softgauge.sensor import comparison
 from softgauge.sensor.comparison import compare
+from softgauge.sensor.fitting import Case
+from softgauge.sensor.holdout import hold_out
 
 QUICK = {"woa-elm.iterations": 4, "woa-elm.population": 6}
 
@@ -56,9 +58,26 @@ def test_seeds_vary_a_search_and_add_no_evidence(standings):
 
 def test_disturbance_adds_the_variance_of_its_uniform_noise(standings):
     ridge, span = entries(standings)["ridge"], np.ptp(plant()["flow"][:420].to_numpy())
-    for level, rmse in ridge.disturbed.items():
+    for level, rmse in zip((0.05, 0.1, 0.15), ridge.disturbed["noisy_rmse"], strict=True):
         assert rmse == pytest.approx(np.hypot(0.3, 2 * level * span / np.sqrt(3)), rel=0.15)
-    assert list(ridge.disturbed) == [0.05, 0.1, 0.15]
+
+
+def test_a_shift_shows_until_the_lab_reports_it():
+    """With a lab that is later than the whole test, the shift stays in half of the errors."""
+    frame = plant().with_columns(time=pl.datetime(2026, 1, 1) + pl.duration(hours=pl.int_range(600)))
+    labs = frame.select("time", "COD", reported=pl.when(pl.int_range(600) < 420).then("time").otherwise(pl.max("time")))
+    found = compare(
+        frame.drop("COD"), labs[:-1], target="COD", methods="ridge", seeds=1, disturb=True, reported="reported"
+    )
+    ridge, span = entries(found)["ridge"], np.ptp(frame["COD"][:510].to_numpy())
+    assert ridge.disturbed["shifted_rmse"][2] == pytest.approx(np.hypot(0.3, 0.15 * span / np.sqrt(2)), rel=0.15)
+    assert found.summary()["targets"]["COD"]["methods"]["ridge"]["recovery"]["15%"] is None
+
+
+def test_a_disturbance_that_changes_nothing_gives_the_same_estimates():
+    case = Case.read(plant(), None, "COD", lab_delay="9")
+    trial = hold_out(case.record, case.recipe("ridge", 0, 0.9, None, None), [lambda record: record])
+    assert trial.disturbed[0]["COD"].equals(trial.scored["COD"].drop("unaided"))
 
 
 def test_a_joint_model_is_scored_on_the_same_results_as_the_rest():
@@ -70,12 +89,12 @@ def test_a_joint_model_is_scored_on_the_same_results_as_the_rest():
 
 
 def test_a_failed_run_is_reported_and_the_rest_go_on(monkeypatch):
-    def hold_out(record, recipe, *rest, real=comparison.hold_out):
+    def failing_once(record, recipe, *rest):
         if (recipe.method, recipe.seed) == ("pls", 1):
             raise FloatingPointError("overflow")
-        return real(record, recipe, *rest)
+        return hold_out(record, recipe, *rest)
 
-    monkeypatch.setattr(comparison, "hold_out", hold_out)
+    monkeypatch.setattr(comparison, "hold_out", failing_once)
     found = compare(plant(), target="COD", methods=["ridge", "pls"], lab_delay="2")
     assert found.failures == ["pls failed on COD with seed 1: FloatingPointError: overflow"]
     assert [run.seed for run in entries(found)["pls"].runs] == [0, 2]
@@ -108,5 +127,5 @@ def test_the_command_prints_tables_or_json_and_writes_a_page(command, page, tmp_
     assert set(found["methods"]) == {"ridge", "woa-elm"}
     assert found["methods"]["ridge"]["mse"] == pytest.approx(0.3**2, rel=0.25)
     page.goto((tmp_path / "page.html").as_uri())
-    assert page.locator(".plot").first.locator(".box").count() == 2
+    assert page.locator("figure", has_text="Error over the seeds").locator("path.box").count() == 2
     assert page.locator(".plot").last.locator(".js-line").count() == 2  # a convergence curve for each seed

@@ -29,7 +29,7 @@ def compare(
     seed: options.Seed = 0,
     level: Annotated[float, typer.Option(help="Share of true values that an interval should hold.")] = 0.9,
     memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
-    disturb: Annotated[bool, typer.Option("--disturb", help="Also test with inputs disturbed by 5, 10, 15%.")] = False,
+    disturb: Annotated[bool, typer.Option("--disturb", help="Also test disturbances of 5, 10 and 15%.")] = False,
     cluster: options.Cluster = None,
     report: Annotated[
         Path | None, typer.Option("--report", "--output", "-o", metavar="FILE", help="The HTML page to write.")

@@ -1,9 +1,12 @@
 """The page that compares methods. The terminal shows the same tables."""
 
+import math
+
+from softgauge.numerics.disturbance import LEVELS
 from softgauge.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, Figure, axes, box, line, points
 from softgauge.report.page import Banner, Block, Bullets, Heading, Page, Paragraph, SideBySide, Table
 from softgauge.report.words import counted, labelled
-from softgauge.sensor.comparison import Entry, Ranking, Standings
+from softgauge.sensor.standings import Entry, Ranking, Standings
 from softgauge.sensor.verdict import BASELINES
 
 _INDICES = {
@@ -67,10 +70,22 @@ def tables(ranking: Ranking) -> list[Table]:
         ),
     ]
     if disturbed := [entry for entry in entries if entry.disturbed]:
-        header = ("Method", "Undisturbed", *(f"{level:.0%}" for level in disturbed[0].disturbed))
-        rows = [(entry.name, entry.indices["rmse"], *entry.disturbed.values()) for entry in disturbed]
-        caption = "Uniform noise of up to this share of each input's range was added to the later readings."
-        found.append(Table(header, rows, "RMSE with disturbed inputs", caption))
+        levels = [f"{level:.0%}" for level in LEVELS]
+        found += [
+            Table(
+                ("Method", "None", *levels),
+                [(e.name, e.indices["rmse"], *e.disturbed["noisy_rmse"]) for e in disturbed],
+                "RMSE with noise on the inputs",
+                "Uniform noise of up to this share of each input's range was added to the later readings.",
+            ),
+            Table(
+                ("Method", *levels, *(f"Recovery {level}" for level in levels)),
+                [(e.name, *e.disturbed["shifted_rmse"], *map(_results, e.disturbed["recovery"])) for e in disturbed],
+                "RMSE with a shift of the target",
+                "The target rose by this share of its range halfway through the test. Recovery is the number of a "
+                "unit's results until the errors were within 1.5 times their earlier size.",
+            ),
+        ]
     return found
 
 
@@ -83,6 +98,10 @@ def overall(ranking: Ranking) -> str:
 
 def _label(entry: Entry) -> str:
     return f"lab: {entry.name}" if entry.name in BASELINES else entry.name
+
+
+def _results(count: float) -> int | str:
+    return math.ceil(count) if math.isfinite(count) else "never"
 
 
 def _rough(value: float | None) -> float | None:
@@ -98,19 +117,19 @@ def _target(ranking: Ranking, measure: str | None) -> list[Block]:
     figures = [
         Figure(over_seeds, axes(y=error, xaxis=names), "Error over the seeds", "One point for each seed."),
         Figure(over_blocks, axes(y=error, xaxis=names), "Error over time", "One point for each block of time."),
-        _mean_ranks(ranking),
     ]
-    if any(entry.disturbed for entry in methods):
-        curves = [
-            line([0, *e.disturbed], [e.indices["rmse"], *e.disturbed.values()], e.name, colours[e.name])
-            | {"mode": "lines+markers"}
-            for e in methods
-        ]
-        layout = axes("Disturbance", error, xaxis={"tickformat": ".0%", "dtick": 0.05, "zeroline": False})
-        figures.append(Figure(curves, layout, "Error with disturbed inputs"))
+    if methods[0].disturbed:
+        for name, title in ("noisy_rmse", "Noise on the inputs"), ("shifted_rmse", "A shift of the target"):
+            curves = [
+                line([0, *LEVELS], [e.indices["rmse"], *e.disturbed[name]], e.name, colours[e.name])
+                | {"mode": "lines+markers"}
+                for e in methods
+            ]
+            layout = axes("Share of the range", error, xaxis={"tickformat": ".0%", "dtick": 0.05, "zeroline": False})
+            figures.append(Figure(curves, layout, title))
     first, *others = tables(ranking)
     banner = Banner(f"Lowest error: {ranking.entries[0].name}", ranking.conclusion)
-    blocks: list[Block] = [banner, first, SideBySide(figures), *others]
+    blocks: list[Block] = [banner, first, _mean_ranks(ranking), SideBySide(figures), *others]
     if searches := [_convergence(e, colours[e.name]) for e in methods if e.runs[0].convergence is not None]:
         text = "A curve for each seed. Each model has its own measure of fitness, taken on the earlier history alone."
         blocks += [Heading("Convergence of the searches", 3), Paragraph(text), SideBySide(searches, columns=3)]
@@ -130,7 +149,7 @@ def _mean_ranks(ranking: Ranking) -> Figure:
     colours = [GREY if entry.name in BASELINES else BLUE for entry in entries]
     trace = points([entry.mean_rank for entry in entries], [entry.name for entry in entries], size=10, color=colours)
     caption = f"Those outside the shade differ from {ranking.reference}. {overall(ranking)}"
-    return Figure([trace], layout, "Mean ranks", caption)
+    return Figure([trace], layout, "Mean ranks", caption, height=70 + 22 * len(entries))
 
 
 def _convergence(entry: Entry, colour: str) -> Figure:

@@ -59,13 +59,9 @@ def fit(
         **reading: How to read the tables, like `unit="cell"` or `lab_delay="4h"`; see `softgauge.tables.ReadOptions`.
     """
     joint = methods.find(method).joint
-    if not 0.5 <= level <= 0.999:
-        raise InputError(f"The interval's level must be from 0.5 to 0.999, not {level}.")
-    if seed < 0:
-        raise InputError(f"The seed must not be negative, and is {seed}.")
     case = Case.read(history, labs, target, inputs, ignore, **reading)
     plant = case.plant
-    base = Recipe([], case.inputs, method, seed, level, _as_ticks(memory, plant), settings or {})
+    base = case.recipe(method, seed, level, memory, settings)
     groups = [plant.targets] if joint else [[name] for name in plant.targets]
     jobs = [(case.record, replace(base, targets=targets)) for targets in groups]
     outcomes = [_fit_one(*jobs[0])] if len(jobs) == 1 and not cluster else run_jobs(_fit_one, jobs, "Fitting", cluster)
@@ -105,6 +101,18 @@ class Case:
         for note in notes + [f"Left out {name}: {reason}." for name, reason in left_out.items()]:
             log.info(note)
         return cls(plant, record, chosen, plant.dropped | left_out, notes)
+
+    def recipe(
+        self, method: str, seed: int, level: float, memory: str | None, settings: dict[str, Any] | None
+    ) -> Recipe:
+        """The recipe for all targets, from the options of `fit`."""
+        if not 0.5 <= level <= 0.999:
+            raise InputError(f"The interval's level must be from 0.5 to 0.999, not {level}.")
+        if seed < 0:
+            raise InputError(f"The seed must not be negative, and is {seed}.")
+        return Recipe(
+            self.plant.targets, self.inputs, method, seed, level, _as_ticks(memory, self.plant), settings or {}
+        )
 
 
 def _fit_one(record: Record, recipe: Recipe) -> tuple[Engine, list[Assessment]]:

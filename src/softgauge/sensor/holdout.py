@@ -1,7 +1,8 @@
 """The test of a method: trained on the earlier history, it lives through the rest as it would in the plant."""
 
 import copy
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,24 +67,43 @@ class Trial:
     design: Design
     trend: dict[str, pl.DataFrame]  # the estimates of every later row
     scored: dict[str, pl.DataFrame]  # each later result's `value`, its estimates, the baselines and `unaided`
+    disturbed: list[dict[str, pl.DataFrame]]  # as `scored` without `unaided`, for each disturbance
+    seconds: float  # that training and the undisturbed replay took
 
 
-def hold_out(
-    record: Record, recipe: Recipe, disturb: Callable[[pl.DataFrame], pl.DataFrame] = lambda readings: readings
-) -> Trial:
-    """Train on the first results and replay the rest. `unaided` is the estimate had no later result come."""
-    split, keys = record.split(recipe.targets), keys_of(record.readings)
+def hold_out(record: Record, recipe: Recipe, disturbances: Sequence[Callable[[Record], Record]] = ()) -> Trial:
+    """Train on the first results and replay the rest. `unaided` is the estimate had no later result come.
+
+    Each disturbance changes the later part of the record, and a copy of the trained engine lives through that too.
+    """
+    start, split = time.perf_counter(), record.split(recipe.targets)
     count = int(np.searchsorted(ticks(record.readings["time"]), split))
-    later = disturb(record.readings[count:])
     engine, design = train(recipe, record.readings[:count], record.results, record.units)
     blind = copy.deepcopy(engine)
     blind.intake.ledger.waiting = blind.intake.ledger.waiting[:0]
 
-    trend, scored = {}, {}
-    for target, live, unaided in zip(recipe.targets, engine.observe(later), blind.observe(later), strict=True):
-        trend[target] = later.select(keys).hstack(live)
-        estimates = trend[target].with_columns(unaided=unaided["estimate"])
-        results = with_baselines(record.usable([target]), split).drop_nans(BASELINES)
-        results = results.join(estimates, left_on=["row", *keys[1:]], right_on=keys).sort(*keys, "value")
-        scored[target] = results.drop("row", "target", "reported", "reason")
-    return Trial(engine, design, trend, scored)
+    def replay(engine: Engine, record: Record) -> dict[str, pl.DataFrame]:
+        later = record.readings[count:]
+        estimates = (later.select(keys_of(later)).hstack(frame) for frame in engine.observe(later))
+        return dict(zip(recipe.targets, estimates, strict=True))
+
+    trend = replay(engine, record)
+    seconds = time.perf_counter() - start
+    disturbed, last = [], record.readings["time"][count - 1 : count]
+    for disturb in disturbances:
+        changed, twin = disturb(record), copy.deepcopy(blind)
+        twin.learn(changed.results.filter((pl.col("reported") > last) | (pl.col("time") >= last)))
+        disturbed.append({name: _scored(changed, name, split, frame) for name, frame in replay(twin, changed).items()})
+    unaided = replay(blind, record)
+    scored = {
+        name: _scored(record, name, split, frame.with_columns(unaided=unaided[name]["estimate"]))
+        for name, frame in trend.items()
+    }
+    return Trial(engine, design, trend, scored, disturbed, seconds)
+
+
+def _scored(record: Record, target: str, split: int, estimates: pl.DataFrame) -> pl.DataFrame:
+    keys = keys_of(estimates)
+    results = with_baselines(record.usable([target]), split).drop_nans(BASELINES)
+    results = results.join(estimates, left_on=["row", *keys[1:]], right_on=keys).sort(*keys, "value")
+    return results.drop("row", "target", "reported", "reason")
