@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from softgauge.errors import InputError, unknown
 from softgauge.fuzzy.tree import Rule
+from softgauge.numerics.arrays import Floats
 
 SIGNS = {"+": 1, "-": -1, "?": 0}
 _MOST_CONCEPTS = 60
@@ -72,6 +74,15 @@ class ExpertMap:
     @property
     def inputs(self) -> list[str]:
         return [key for key, concept in self.concepts.items() if not concept.decision]
+
+    @property
+    def signs(self) -> Floats:
+        """The sign of each edge by source and target, with NaN where there is none."""
+        keys = list(self.concepts)
+        signs = np.full((len(keys), len(keys)), np.nan)
+        for edge in self.edges:
+            signs[keys.index(edge.source), keys.index(edge.target)] = edge.sign
+        return signs
 
     def name(self, key: str) -> str:
         """A concept in words."""

@@ -130,7 +130,7 @@ def fit_map(
     # Hebbian learning needs each day's neighbour, and forgets all but the latest few hundred anyway.
     chosen = days[-_MOST_FOR_WEIGHTS:] if settings.learner == "dhl" else sample(_MOST_FOR_WEIGHTS)
     learnt = learn_weights(
-        _signs(structure),
+        structure.signs,
         _starts(structure, recorded).reshape(-1, len(values))[chosen],
         recorded.reshape(-1, len(values))[chosen],
         _moving(structure, settings),
@@ -169,11 +169,3 @@ def _starts(expert: ExpertMap, activations: Floats) -> Floats:
 
 def _moving(expert: ExpertMap, settings: MapSettings) -> list[int]:
     return [i for i, concept in enumerate(expert.concepts.values()) if concept.decision or settings.mode == "paper"]
-
-
-def _signs(expert: ExpertMap) -> Floats:
-    keys = list(expert.concepts)
-    signs = np.full((len(keys), len(keys)), np.nan)
-    for edge in expert.edges:
-        signs[keys.index(edge.source), keys.index(edge.target)] = edge.sign
-    return signs
