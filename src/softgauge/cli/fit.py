@@ -25,10 +25,10 @@ def fit(
     seed: options.Seed = 0,
     level: Annotated[float, typer.Option(help="Share of true values that an interval should hold.")] = 0.9,
     memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="The HTML report to write.")] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None,
+    report: options.Report = None,
+    title: options.Title = None,
     cluster: options.Cluster = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")] = False,
+    as_json: options.Json = False,
     *,
     reading: dict[str, Any],
 ) -> None:

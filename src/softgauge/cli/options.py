@@ -17,6 +17,9 @@ Labs = Annotated[
 Inputs = Annotated[list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags.")]
 Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out.")]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+Report = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="The HTML page to write.")]
+Title = Annotated[str | None, typer.Option("--title", metavar="TEXT", help="The page's title.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")]
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Use this Dask scheduler instead of the local cores.")
 ]

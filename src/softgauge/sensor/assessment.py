@@ -1,11 +1,13 @@
 """All that fitting found out about one target. The terminal, `--json` and the report tell it in their own ways."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from softgauge.numerics.arrays import Floats
 from softgauge.sensor.effects import Effect
 from softgauge.sensor.formula import Formula
 from softgauge.sensor.health import GOOD
@@ -36,6 +38,7 @@ class Assessment:
     step: float  # between typical rows: seconds if `dated`, else rows
     dated: bool
     scored: pl.DataFrame  # a selection of the held-out results with their estimates
+    states: Floats  # the raw inputs at each of those
     trend: pl.DataFrame  # a selection of the held-out estimates; in a fleet, of the first `units`
     units: pl.DataFrame | None  # those that need attention first
 
@@ -56,7 +59,13 @@ class Assessment:
         }
 
 
-def assess(scored: pl.DataFrame, trend: pl.DataFrame, formula: Formula | None, **facts: Any) -> Assessment:
+def assess(
+    scored: pl.DataFrame,
+    trend: pl.DataFrame,
+    states_at: Callable[[pl.DataFrame], Floats],
+    formula: Formula | None,
+    **facts: Any,
+) -> Assessment:
     """Judge the held-out results in `scored`. `facts` are the fields that do not follow from them."""
     errors = {name: (scored["value"] - scored[name]).to_numpy() for name in ("estimate", "unaided", *BASELINES)}
     enough = scored.height >= FEWEST_SCORED
@@ -67,6 +76,7 @@ def assess(scored: pl.DataFrame, trend: pl.DataFrame, formula: Formula | None, *
     trends = [trend] if units is None else [trend.filter(unit=name) for name in units["unit"][:_UNITS_DRAWN]]
     drawn = scored["unit"].is_in(units["unit"][:_UNITS_DRAWN].implode()) if units is not None else None
     samples = [scored] if drawn is None else [scored.filter(drawn), scored.filter(~drawn)]
+    kept = _thinned(samples)
     return Assessment(
         verdict=verdict,
         explanation=explanation,
@@ -76,7 +86,8 @@ def assess(scored: pl.DataFrame, trend: pl.DataFrame, formula: Formula | None, *
         unaided_rmse=rmse["unaided"],
         comparisons=comparisons,
         formula=formula,
-        scored=_thinned(samples),
+        scored=kept,
+        states=states_at(kept),
         trend=_thinned(trends or [trend]),
         units=units,
         **facts,

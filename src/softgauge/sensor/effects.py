@@ -8,9 +8,11 @@ import numpy as np
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.threads import one_blas_thread
 from softgauge.sensor.engine import Engine
+from softgauge.sensor.intervals import said_on
 from softgauge.sensor.member import Batch, Points
 from softgauge.sensor.tape import Tape
 
+RECENT_ROWS = 24  # that stand for the plant's present conditions
 _TRIALS = 256  # made-up units replayed at once
 _ROWS = 40_000  # about the most that all step tests together replay
 
@@ -43,6 +45,16 @@ def respond(engine: Engine, inputs: Floats, times: Floats) -> Floats:
             means = np.vstack([member.replay(piece)[0] for piece in batch.pieces()])
         out.append(means.reshape(len(times), len(trials), -1).swapaxes(0, 1))
     return np.concatenate(out)
+
+
+def settle(engine: Engine, raw: Floats) -> Floats:
+    """The steady estimates (rows, targets) at raw inputs, at the level to which the results have lately brought them."""
+    tape = engine.intake.tape
+    recent = tape.latest(RECENT_ROWS)
+    inputs = np.vstack([tape.inputs[recent], engine.intake.conditioner.profile.scaled(raw)])
+    lately, wanted = np.split(respond(engine, inputs[:, None], np.ones(1))[:, 0], [len(recent)])
+    said = [np.mean(said_on(tape, k)[recent, 0]) for k in range(len(engine.centre))]
+    return engine.centre + engine.scale * (wanted + said - lately.mean(axis=0))
 
 
 def step_tests(engine: Engine) -> list[list[Effect]]:

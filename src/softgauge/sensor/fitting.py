@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -130,16 +131,17 @@ def _fit_one(record: Record, recipe: Recipe) -> tuple[Engine, list[Assessment]]:
         unaided = (scored["value"] - scored["unaided"]).abs().quantile(recipe.level) or 0.0
         engine.calibrations[k].unaided = float(unaided / engine.scale[k])
         engine.sensitivity[:, k] = np.maximum([e.swing / engine.scale[k] for e in effects[k]], LEAST_SENSITIVITY)
-        value, inputs = record.at_samples(target, recipe.inputs)
+        results, states_at = record.usable([target]), partial(record.at_samples, recipe.inputs)
         assessments.append(
             assess(
                 scored,
                 trial.trend[target],
-                find_formula(target, value, recipe.inputs, inputs),
+                states_at,
+                find_formula(target, results["value"].to_numpy(), recipe.inputs, states_at(results)),
                 target=target,
                 method=recipe.method,
                 description=design.description,
-                results=len(value),
+                results=results.height,
                 level=recipe.level,
                 effects=sorted(effects[k], key=lambda effect: -effect.swing),
                 step=tape.step / 1e6 if tape.dated else tape.step,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from softgauge.numerics.arrays import Floats
 from softgauge.sensor.engine import Engine, keys_of, ticks
 from softgauge.sensor.member import Design
 from softgauge.sensor.profile import intervals_within, longest_hold, unit_ranks
@@ -51,12 +52,12 @@ class Record:
         rows = np.sort(ticks(self.usable(targets)["row"]))
         return max(int(rows[int(len(rows) * (1 - HELD_OUT))]), int(ticks(self.readings["time"][:1])[0]) + 1)
 
-    def at_samples(self, target: str, inputs: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """A target's results, and the raw inputs in the rows in force at their samples."""
-        keys, results = keys_of(self.readings), self.usable([target])
+    def at_samples(self, inputs: list[str], results: pl.DataFrame) -> Floats:
+        """The raw inputs in the rows in force at the samples of `results`."""
+        keys = keys_of(self.readings)
         numbered = self.readings.select(keys).with_row_index("number")
         rows = results.join(numbered, left_on=["row", *keys[1:]], right_on=keys, maintain_order="left")
-        return rows["value"].to_numpy(), self.readings[inputs][rows["number"]].to_numpy()
+        return self.readings[inputs][rows["number"]].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -106,4 +107,4 @@ def _scored(record: Record, target: str, split: int, estimates: pl.DataFrame) ->
     keys = keys_of(estimates)
     results = with_baselines(record.usable([target]), split).drop_nans(BASELINES)
     results = results.join(estimates, left_on=["row", *keys[1:]], right_on=keys).sort(*keys, "value")
-    return results.drop("row", "target", "reported", "reason")
+    return results.drop("target", "reported", "reason")

@@ -13,7 +13,7 @@ import numpy as np
 from softgauge.numerics.arrays import Floats, Ints
 from softgauge.numerics.compiled import kernel
 from softgauge.sensor.member import Batch
-from softgauge.sensor.tape import FOREVER, grown
+from softgauge.sensor.tape import FOREVER, Tape, grown
 
 CALIBRATED_FROM = 20  # results
 _BINS, _SMALLEST, _BIN_WIDTH = 96, -5.0, 0.1  # the histogram of log scaled errors
@@ -25,6 +25,11 @@ _WHITE_SWING = _DRIFT_GAIN / (2 - _DRIFT_GAIN)  # the variance of the drift stat
 
 _COUNT, _NUDGED, _SWING, _QUANTILE = range(4)
 _ERRORS, _WEIGHT, _DRIFT, _LAST = range(4)
+
+
+def said_on(tape: Tape, target: int) -> Floats:
+    """The mean, standard deviation and half-width that were given at each row."""
+    return tape.column(f"said {target}", 3)
 
 
 def _prior() -> Floats:
@@ -69,7 +74,7 @@ class Calibration:
     def replay(self, batch: Batch, target: int, mean: Floats, deviation: Floats) -> Margins:
         self.last_sampled = grown(self.last_sampled, batch.tape.units, -FOREVER)
         self.by_unit = grown(self.by_unit, batch.tape.units)
-        said = batch.tape.column(f"said {target}", 3)
+        said = said_on(batch.tape, target)
         rows, samples = batch.rows, batch.samples
         said[rows.position, 0], said[rows.position, 1] = mean, deviation
         checked, drift = np.empty((2, len(rows)), np.int64)

@@ -16,7 +16,7 @@ from softgauge.files import replacing
 from softgauge.numerics.arrays import Floats
 from softgauge.sensor import storage
 from softgauge.sensor.assessment import Assessment
-from softgauge.sensor.effects import respond
+from softgauge.sensor.effects import settle
 from softgauge.sensor.engine import Engine, keys_of
 from softgauge.tables import Events, Feed, Source, to_pandas
 
@@ -72,12 +72,8 @@ class Sensor:
         return events.readings[keys_of(events.readings)][row].hstack([names, *pl.concat(frames)[target * rows + row]])
 
     def steady(self, inputs: Floats) -> Floats:
-        """The estimates (rows, targets) for a typical unit held for long at each row of `inputs`. Nothing changes."""
-        columns = []
-        for engine in self.engines:
-            scaled = engine.intake.conditioner.profile.scaled(np.atleast_2d(inputs))
-            columns.append(engine.centre + engine.scale * respond(engine, scaled[:, None], np.ones(1))[:, 0])
-        return np.hstack(columns)
+        """The estimates (rows, targets) were the plant held for long at each row of `inputs`. Nothing changes."""
+        return np.hstack([settle(engine, np.atleast_2d(inputs)) for engine in self.engines])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sensor with all its state. If that fails, an older file at `path` stays whole."""

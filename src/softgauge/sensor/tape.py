@@ -89,6 +89,14 @@ class Tape:
         """The position of the last row at or before each time, or -1."""
         return _locate(self.time, self.start, self.end, unit, time)
 
+    def latest(self, count: int, steps: int = 48) -> Ints:
+        """`count` positions, spread evenly over the rows of every unit's last `steps`."""
+        used = np.flatnonzero(self.end > self.start)
+        since = self.time[self.end[used] - 1] - min(steps * self.step, self.memory)
+        first = np.maximum(self.locate(used, since) + 1, self.start[used])
+        rows = np.concatenate([np.arange(*span) for span in zip(first, self.end[used], strict=True)])
+        return rows[np.linspace(0, len(rows) - 1, count).astype(int)]
+
     def windows(self, windows: Windows, unit: Ints, position: Ints) -> Floats:
         """The features of the rows at `position`. Before its first row, a unit is taken to have been steady."""
         ends = np.concatenate([windows.lag, windows.lag + windows.width])
