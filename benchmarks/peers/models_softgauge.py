@@ -7,11 +7,14 @@ from models_common import dynamic_record, report, static_record
 from softgauge.models import EchoStateNetwork, ExtremeLearningMachine, WaveletNetwork
 
 name, (rows, width, budget, seeds, *hidden) = sys.argv[1], map(int, sys.argv[2:])
-model, record = {
-    "wavelet": (WaveletNetwork(search="ega", epochs=0), static_record),
-    "elm": (ExtremeLearningMachine(*hidden, search="woa"), static_record),
-    "reservoir": (EchoStateNetwork(search="iga" if budget > 1 else None), dynamic_record),
+model = {
+    "ega-wavelet": WaveletNetwork(search="ega", epochs=0),
+    "pso-wavelet": WaveletNetwork(search="pso", epochs=0),
+    "trained-wavelet": WaveletNetwork(search="ega"),
+    "elm": ExtremeLearningMachine(*hidden, search="woa"),
+    "reservoir": EchoStateNetwork(search="iga" if budget > 1 else None),
 }[name]
+record = dynamic_record if name == "reservoir" else static_record
 
 
 def fit(X, y, seed):

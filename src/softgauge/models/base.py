@@ -69,7 +69,10 @@ class SearchedRegressor(ScaledRegressor):
 
     def _run_search(self, objective: Objective, bounds: Any, rng: np.random.Generator, **defaults: Any) -> Floats:
         """The best point found. Sets `n_evaluations_` and `history_`."""
-        options = {"evaluations": self.evaluations, **defaults, **(self.search_options or {})}
+        given = self.search_options or {}
+        if not isinstance(given, dict) or given.keys() & {"bounds", "method", "population", "iterations", "seed"}:
+            raise InputError(f"search_options must be a dict of the search method's own options, not {given!r}.")
+        options = {"evaluations": self.evaluations, **defaults, **given}
         result = minimize(objective, bounds, self.search, self.population, self.iterations, rng, **options)
         self.n_evaluations_, self.history_ = int(result.nfev), result.history
         return result.x

@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPRegressor
 
 from softgauge.errors import InputError
-from softgauge.models.base import ScaledRegressor, first_validation_row, generator, refusing_bad_data
+from softgauge.models.base import ScaledRegressor, first_validation_row, generator
 from softgauge.numerics.arrays import Floats, Ints
 from softgauge.numerics.linalg import LeastSquares
 from softgauge.numerics.threads import one_blas_thread
@@ -186,7 +186,8 @@ class BackPropagation(ScaledRegressor):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        return self.target_scaler_.unscale(self._forward(self._scaled(X)))
+        outputs = self._forward(self._scaled(X))
+        return self.target_scaler_.unscale(outputs)
 
     def _forward(self, inputs: Floats) -> Floats:
         return expit(inputs @ self.input_weights_.T + self.biases_) @ self.readout_[:-1] + self.readout_[-1]
@@ -205,8 +206,10 @@ class BackPropagation(ScaledRegressor):
             random_state=np.random.RandomState(seed),
         )
         for epoch in count(1):
-            with refusing_bad_data():  # as when a rate too high sends the weights to infinity
+            try:
                 network.partial_fit(inputs, target)
+            except ValueError as error:
+                raise InputError(f"Back-propagation diverged. Give a rate below {self.rate:g}.") from error
             self.input_weights_, self.biases_ = network.coefs_[0].T.copy(), network.intercepts_[0].copy()
             self.readout_ = np.append(network.coefs_[1], network.intercepts_[1])
             yield epoch

@@ -13,6 +13,8 @@ from softgauge.numerics.linalg import safest_ridge
 from softgauge.numerics.threads import one_blas_thread
 from softgauge.search import checks
 
+_SEARCHED_RIDGE = 0.1  # of the ridge that suits random units, since searched ones carry more signal
+
 
 class ExtremeLearningMachine(SearchedRegressor):
     """One layer of sigmoids with weights in [-1, 1], and a linear output solved by least squares.
@@ -64,6 +66,7 @@ class ExtremeLearningMachine(SearchedRegressor):
                 fitting, validation = output_problems(genes, inputs, target, split)
                 errors = [validation.rmse(readout) for readout in fitting.path(fitting.ridges())]
                 ridge = safest_ridge(fitting.ridges(), errors, validation.count)
+                ridge *= 1 if self.search is None else _SEARCHED_RIDGE
             if self.search is None:
                 self._skip_search()
             else:

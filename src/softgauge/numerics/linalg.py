@@ -106,11 +106,14 @@ def _with_constant(slopes: Floats, means: Floats) -> Floats:
 
 
 def safest_ridge(ridges: Floats, errors: list[float], rows: float) -> float:
-    """The strongest ridge whose RMSE on `rows` validation rows is about as low as any.
+    """The strongest ridge whose RMSE on `rows` validation rows is within a standard error of the least.
 
-    A weak ridge that wins by luck can fail badly later, so it must win by more the fewer rows there are.
+    A weak ridge that wins by luck can fail badly later. That is unlikely where the fit explains much, so the margin
+    shrinks with the share of the first, strongest ridge's error that is left.
     """
-    return float(ridges[np.argmax(np.array(errors) <= min(errors) * (1 + 0.1 / math.sqrt(rows)))])
+    least = min(errors)
+    margin = least / (errors[0] or 1) / math.sqrt(2 * rows)
+    return float(ridges[np.argmax(np.array(errors) <= least * (1 + margin))])
 
 
 @fast_kernel
