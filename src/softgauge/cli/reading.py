@@ -18,6 +18,7 @@ _OPTIONS = {
     "date_order": ("dmy|mdy|ymd", "Order of day, month and year."),
     "time_format": ("FORMAT", "Like '%d.%m.%Y %H:%M'; for numbers: excel, s, ms, us or ns."),
     "sheet": ("NAME", "Sheet of a workbook."),
+    "lab_sheet": ("NAME", "Sheet of the lab workbook."),
     "separator": ("CHAR", "Column separator: a character, 'tab' or 'space'."),
     "header_row": ("N", "Line of the column names, from 1; 0 if there are none."),
     "layout": ("KIND", "wide, long, pairs (a time column per tag) or transposed (times as columns)."),

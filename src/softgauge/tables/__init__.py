@@ -1,8 +1,11 @@
 """From plant files, as they really come, to readings and lab results."""
 
+from softgauge.tables.feed import Events, Feed
 from softgauge.tables.names import match_name
 from softgauge.tables.options import ReadOptions, parse_duration
-from softgauge.tables.plant import Events, Feed, Plant, Source, Table, read_plant, read_table
+from softgauge.tables.plant import Plant, read_plant
+from softgauge.tables.sources import Source
+from softgauge.tables.table import Table, read_table
 from softgauge.tables.writing import time_text, to_pandas, write_table
 
 __all__ = [

@@ -62,6 +62,7 @@ class ReadOptions(BaseModel):
     date_order: DateOrder | None = None
     time_format: str | None = None
     sheet: str | None = None
+    lab_sheet: str | None = None
     separator: str | None = None
     header_row: int | None = None
     layout: Literal["wide", "long", "pairs", "transposed"] | None = None

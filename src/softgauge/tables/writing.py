@@ -10,7 +10,7 @@ import polars as pl
 from softgauge.errors import InputError
 from softgauge.files import replacing
 
-# A spreadsheet runs text that starts like this. An apostrophe in front keeps it text, and the reader takes it off again.
+# A spreadsheet runs text that starts like this. An apostrophe in front keeps it text; the reader takes that off.
 FORMULA = r"'*[=+\-@\t\r＝＋－＠]"
 
 
