@@ -26,7 +26,7 @@ class Method:
 
 
 _NAMED = {
-    "auto": Method("methods.linear", "design_ridge"),
+    "auto": Method("default", "design_auto"),
     "gp": Method("default", "design_gp"),
     "pls": Method("methods.linear", "design_pls"),
     "ridge": Method("methods.linear", "design_ridge"),

@@ -1,0 +1,85 @@
+"""A tuned kernel as a finite set of features with standard normal weights, so that learning is linear in results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softgauge.numerics.arrays import Floats
+from softgauge.sensor.default.kernel import Kernel, matern
+
+MOST_LINEAR, MOST_AXES, MOST_LANDMARKS = 96, 48, 256
+MOST_DRIFTING = 8
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The features are a constant, the linear part's principal components and the curved part's Nyström features."""
+
+    centre: Floats
+    projection: Floats  # columns to linear features, then to the axes of the curved part
+    landmarks: Floats
+    whitening: Floats  # likeness to the landmarks, to features
+    curved: float
+
+    @classmethod
+    def of(cls, kernel: Kernel, columns: Floats, centre: Floats, rng: np.random.Generator) -> "Basis":
+        """The basis that best reproduces `kernel` around the rows of `columns`."""
+        columns = columns - centre
+        linear, axes = (
+            kernel.pull_back(_principal(kernel.embed(columns, part), most, rng), part).T
+            for part, most in enumerate((MOST_LINEAR, MOST_AXES))
+        )
+        points = columns @ axes
+        chosen, features = _landmarks(points, rng)
+        leading_first = np.linalg.eigh(np.atleast_2d(np.cov(features.T)))[1][:, ::-1]
+        whitening = np.linalg.solve(features[chosen].T, leading_first)
+        return cls(centre, np.hstack([linear, axes]), points[chosen], whitening, kernel.curved)
+
+    @property
+    def linear(self) -> int:
+        return self.projection.shape[1] - self.landmarks.shape[1]
+
+    @property
+    def size(self) -> int:
+        return 1 + self.linear + len(self.landmarks)
+
+    @property
+    def drifting(self) -> tuple[int, int]:
+        """How many linear and curved features have weights that drift: the leading ones."""
+        return min(self.linear, MOST_DRIFTING), min(len(self.landmarks), MOST_DRIFTING)
+
+    def expand(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """The features and a column for the target, those whose weights drift, and the variance that they miss."""
+        linear, points = np.split((columns - self.centre) @ self.projection, [self.linear], axis=1)
+        lengths = (points**2).sum(axis=1), (self.landmarks**2).sum(axis=1)
+        curved = matern(points @ self.landmarks.T, *lengths)[0] @ self.whitening
+        missed = self.curved * np.maximum(1 - np.einsum("ij,ij->i", curved, curved), 0)
+        ones = np.ones((len(columns), 1))
+        features = np.hstack([ones, linear, np.sqrt(self.curved) * curved, 0 * ones])
+        gains, shape = self.drifting
+        return features, np.hstack([linear[:, :gains], curved[:, :shape]]), missed
+
+
+def _principal(points: Floats, most: int, rng: np.random.Generator) -> Floats:
+    """Up to `most` leading directions as rows, by subspace iteration."""
+    span = rng.standard_normal((points.shape[1], min(most + 16, points.shape[1])))
+    for _ in range(2):
+        span = np.linalg.qr(points.T @ (points @ span))[0]
+    reduced = points @ span
+    return (span @ np.linalg.eigh(reduced.T @ reduced)[1]).T[::-1][:most]
+
+
+def _landmarks(points: Floats, rng: np.random.Generator) -> tuple[list[int], Floats]:
+    """Randomly pivoted Cholesky: each landmark is drawn in proportion to what the earlier ones miss."""
+    features, missed, chosen = np.zeros((MOST_LANDMARKS, len(points))), np.ones(len(points)), []
+    lengths = (points**2).sum(axis=1)
+    for k in range(MOST_LANDMARKS):
+        total = np.cumsum(np.where(missed > 1e-5, missed, 0))
+        if not total[-1]:
+            break
+        i = int(np.searchsorted(total, rng.random() * total[-1], side="right"))
+        column = matern(points[[i]] @ points.T, lengths[[i]], lengths)[0][0] - features[:k, i] @ features[:k]
+        features[k] = column / np.sqrt(column[i])
+        missed -= features[k] ** 2
+        chosen.append(i)
+    return chosen, features[: len(chosen)].T

@@ -1,0 +1,95 @@
+"""`gp` is one tuned process, and `auto` a blend of three that start from different beliefs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softgauge.errors import InputError
+from softgauge.numerics.arrays import Floats
+from softgauge.numerics.threads import in_parallel, one_blas_thread
+from softgauge.sensor.default.basis import Basis
+from softgauge.sensor.default.blend import Blend
+from softgauge.sensor.default.drift import Crowding
+from softgauge.sensor.default.evidence import Block, Evidence, Prior
+from softgauge.sensor.default.history import History
+from softgauge.sensor.default.kernel import Kernel
+from softgauge.sensor.default.process import Process
+from softgauge.sensor.member import Batch, Brief, Design, Points
+from softgauge.sensor.profile import intervals_within, usual
+
+BLOCK, MOST_TUNED = 350, 1050  # results
+_RUN = 50
+_EXAMPLES = 1000  # rows, beside the results, that the basis must reproduce the kernel on
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A prior, and which results tune it when there are too many: runs of successive ones, or single ones."""
+
+    prior: Prior
+    run: int
+
+
+BALANCED = Outlook(Prior(linear=0.5, fading=1.0, by_lag=0.7, smoothness=0.7), _RUN)
+CURVED = Outlook(Prior(linear=0.01, fading=1.0, by_lag=0.7, smoothness=0.7), 1)
+PATIENT = Outlook(Prior(linear=0.5, fading=0.5, by_lag=1.1, smoothness=0.4), 1)
+
+
+def design_gp(brief: Brief) -> Design:
+    blend = _blend(brief, [BALANCED])
+    return Design(blend, f"A Gaussian process on {_worded(blend.history)}, fitted together with its drift.")
+
+
+def design_auto(brief: Brief) -> Design:
+    blend = _blend(brief, [BALANCED, CURVED, PATIENT])
+    return Design(blend, f"A blend of three Gaussian processes on {_worded(blend.history)}, fitted with their drift.")
+
+
+@dataclass(frozen=True)
+class _Tuned:
+    kernel: Kernel
+    basis: Basis
+    gap: float  # ticks between the results that tuned it
+
+
+def _blend(brief: Brief, outlooks: list[Outlook]) -> Blend:
+    if brief.settings:
+        raise InputError(f"This method tunes itself and has no setting {next(iter(brief.settings))!r}.")
+    batch, history = brief.history, History.suiting(brief.history)
+    jobs = zip(outlooks, np.random.default_rng(brief.seed).spawn(len(outlooks)), strict=True)
+    with one_blas_thread():
+        tuned = in_parallel(lambda job: _tune(batch, history, *job), jobs)
+    # The first process saw successive results, so it knows how much of the others' noise is really independent.
+    closest, independent = _gap(batch, batch.samples), tuned[0].kernel.noise
+    processes = []
+    for one in tuned:
+        shared = 2 * max(float(one.kernel.unforeseen(one.gap)) - independent, 0.0)
+        processes.append(Process.start(one.kernel, one.basis, Crowding(one.gap, closest, shared)))
+    return Blend.start(history, processes)
+
+
+def _tune(batch: Batch, history: History, outlook: Outlook, rng: np.random.Generator) -> _Tuned:
+    chosen = np.lexsort((batch.samples.time, batch.samples.unit))
+    if len(chosen) > MOST_TUNED:
+        starts = np.linspace(0, len(chosen) - outlook.run, MOST_TUNED // outlook.run).astype(np.int64)
+        chosen = chosen[(starts[:, None] + np.arange(outlook.run)).ravel()]
+    points, values = batch.samples[chosen], batch.values[chosen, 0]
+    examples = batch.rows[rng.choice(len(batch.rows), min(len(batch.rows), _EXAMPLES), replace=False)]
+    columns: Floats = history.at(batch.tape, points, examples)
+    centre = columns[: len(points)].mean(axis=0)
+    parts = np.array_split(np.arange(len(points)), -(-len(points) // BLOCK))
+    blocks = [Block(columns[part] - centre, points[part], values[part]) for part in parts]
+    gap = _gap(batch, points)
+    kernel = Evidence(history, blocks, outlook.prior, gap, float(np.ptp(points.time))).best()
+    return _Tuned(kernel, Basis.of(kernel, columns, centre, rng), gap)
+
+
+def _gap(batch: Batch, points: Points) -> float:
+    """The usual time between a unit's results."""
+    return float(usual(intervals_within(points.time, points.unit), 0.5, batch.tape.step))
+
+
+def _worded(history: History) -> str:
+    steps = int(history.edges[-1])
+    parts = [f"the last {steps} steps of each input" if steps > 1 else "the present inputs"]
+    return " and ".join(parts + ["the time of day"] * history.daily + ["the day of the week"] * history.weekly)
