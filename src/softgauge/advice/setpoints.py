@@ -243,6 +243,8 @@ def _notes(sensor: Sensor, envelope: Envelope, changes: list[Change]) -> list[st
         f"If {names[held]} responds to it, name that with --follow."
         for moved, held in envelope.ties()
     ]
+    if envelope.following:
+        notes.append("The intervals take the responding inputs to follow as they did on the same row in history.")
     for change in changes:
         if change.goal and sensor.assessments[change.target].verdict == "not-useful":
             notes.append(f"The sensor for {change.target} did not clearly beat the lab alone, so doubt its effects.")

@@ -48,7 +48,7 @@ def respond(engine: Engine, inputs: Floats, times: Floats) -> Floats:
 
 
 def settle(engine: Engine, raw: Floats) -> Floats:
-    """The steady estimates (rows, targets) at raw inputs, at the level to which the results have lately brought them."""
+    """The steady estimates (rows, targets) at raw inputs, on the level to which recent results have led."""
     tape = engine.intake.tape
     recent = tape.latest(RECENT_ROWS)
     inputs = np.vstack([tape.inputs[recent], engine.intake.conditioner.profile.scaled(raw)])
