@@ -1,0 +1,1 @@
+"""What the experiments run on: simulated plants, or a user's files."""
