@@ -11,18 +11,18 @@ from softgauge.sensor.effects import Effect
 
 _DRAWN = 6
 _LISTED = 10
-_NEGLIGIBLE = 0.1  # of the largest swing, or of the sensor's own error
+_OF_LARGEST, _OF_ERROR = 0.04, 0.2  # a swing below either share, of the largest one or of the RMSE, is negligible
 
 
 def effect_blocks(found: Assessment, measures: dict[str, str]) -> list[Block]:
     """Gains and timings, and the step responses of the main inputs that take time to act."""
     if found.verdict == "too-few-labs":
         return []
-    floor = _NEGLIGIBLE * max(found.effects[0].swing, found.rmse or 0.0)
+    floor = max(_OF_LARGEST * found.effects[0].swing, _OF_ERROR * (found.rmse or 0.0))
     strong = [effect for effect in found.effects if effect.swing > floor]
     blocks: list[Block] = [Heading("What moves the estimate", 3)]
     if not strong:
-        return [*blocks, Paragraph("Every input's effect is negligible: the estimate follows the lab results alone.")]
+        return [*blocks, Paragraph("Beside the sensor's error, no single input has more than a negligible effect.")]
 
     text = (
         "Each input was stepped in the model while the others were held. These are patterns in the history: inputs "

@@ -31,7 +31,9 @@ _VERDICTS: dict[str, tuple[str, Tone]] = {
     "formula": ("A formula of its inputs", "warning"),
     "too-few-labs": ("Too few lab results to judge", "warning"),
 }
+_UNCLIPPED = {"cliponaxis": False}
 _UNITS_LISTED = 8
+_WORST_SHARE = 3.0  # of a baseline's error, where the axis ends
 
 
 def write_report(sensor: Sensor, path: str | os.PathLike[str], title: str | None = None) -> None:
@@ -81,6 +83,8 @@ def _target(found: Assessment, measures: dict[str, str]) -> list[Block]:
     if found.comparisons:
         blocks.append(_key_figures(found, measure))
     units = found.trend["unit"].unique(maintain_order=True).to_list() if found.units is not None else [None]
+    if len(units) > 1:  # lead with one that has results to show
+        units.sort(key=lambda unit: unit not in found.scored["unit"])
     if found.trend.height:
         blocks.append(_trend(found, measure, units[0], main=True))
     if found.comparisons:
@@ -88,7 +92,7 @@ def _target(found: Assessment, measures: dict[str, str]) -> list[Block]:
     if found.units is not None and found.units.height > 1:
         blocks += _ranking(found.units, found.level, measure)
         if others := [_trend(found, measure, unit, main=False) for unit in units[1:]]:
-            blocks.append(Folded(f"Trends of the next {counted(len(others), 'unit')}", [SideBySide(others)]))
+            blocks.append(Folded("Trends of the next units in the ranking", [SideBySide(others)]))
     return blocks + effect_blocks(found, measures)
 
 
@@ -112,7 +116,7 @@ def _trend(found: Assessment, measure: str | None, unit: str | None, main: bool)
     traces = [
         band(trend["time"], trend["low"], trend["high"], f"{100 * found.level:g}% interval"),
         line(trend["time"], trend["estimate"], "Estimate", BLUE, width=1.1 if trend.height > 1000 else 1.6),
-        points(scored["time"], scored["value"], "Lab result", INK, size=size, opacity=min(size / 5, 1)),
+        points(scored["time"], scored["value"], "Lab result", INK, size=size, opacity=min(size / 5, 1)) | _UNCLIPPED,
     ]
     if flagged.height:
         marks = points(flagged["time"], np.zeros(flagged.height), "Status not good", ORANGE, symbol="square", size=4)
@@ -130,9 +134,11 @@ def _trend(found: Assessment, measure: str | None, unit: str | None, main: bool)
     caption = "The sensor was fitted on the history before this. Each estimate uses only what was known at its time."
     if scored.height < found.held_out and unit is None:
         caption += f" {scored.height:,} of the {found.held_out:,} results are drawn."
+    if found.units is not None and found.units.height > 1:
+        caption += " This unit is among those that most need attention."
     if flagged.height:
         caption += " Point at an orange mark for its reason."
-    title = "Estimates and lab results" + ("" if unit is None else f" of unit {unit}, which ranks first for attention")
+    title = "Estimates and lab results" + ("" if unit is None else f" of unit {unit}")
     return Figure(traces, layout, title, caption)
 
 
@@ -160,13 +166,15 @@ def _baselines(found: Assessment, measure: str | None) -> Figure:
     for comparison in found.comparisons:
         colour = GREEN if comparison.clearly_won else RED if comparison.low > 1 else GREY
         name = f"{comparison.baseline.capitalize()}\n{quantity(comparison.rmse, measure)}"
-        low, ratio, high = (min(share, 100) for share in (comparison.low, comparison.ratio, comparison.high))
+        low, ratio, high = (min(share, _WORST_SHARE) for share in (comparison.low, comparison.ratio, comparison.high))
+        label = f"{'over ' if comparison.ratio > ratio else ''}{ratio:.0%}"
         traces += [
             line([low, high], [name, name], colour=colour, width=3) | {"hoverinfo": "x"},
             points([ratio], [name], colour=colour, size=11)
-            | {"mode": "markers+text", "text": [f"{ratio:.0%}"], "textposition": "top center", "hoverinfo": "x"},
+            | {"mode": "markers+text", "text": [label], "textposition": "top center", "hoverinfo": "skip"}
+            | _UNCLIPPED,
         ]
-    furthest = max(min(c.high, 1.5 * c.ratio, 100) for c in found.comparisons)
+    furthest = max(min(c.high, 1.5 * c.ratio, _WORST_SHARE) for c in found.comparisons)
     even = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "line": {"width": 1, "dash": "dot"}}
     layout = axes(
         "The sensor's error as a share of theirs",
