@@ -1,9 +1,14 @@
 import shlex
 
+import polars as pl
+
 import softgauge
+from softgauge.cli import demo
 
 
 def test_the_demo_ends_in_labelled_pages_and_its_commands_can_be_retyped(command, tmp_path, monkeypatch):
+    quick = [step._replace(command=step.command.replace("fit ", "fit --method ridge ")) for step in demo.STEPS]
+    monkeypatch.setattr(demo, "STEPS", quick)
     done = command("demo", "-o", tmp_path / "my demo")
     assert done.status == 0
     assert "All data here are simulated" in done.out
@@ -16,6 +21,7 @@ def test_the_demo_ends_in_labelled_pages_and_its_commands_can_be_retyped(command
     assert all("<h1>Simulated potline" in page.read_text(encoding="utf-8") for page in pages)
     assert softgauge.load("alumina.gauge").verdict == {"alumina (wt%)": "useful"}
     assert softgauge.load("tomorrow.gauge").targets == ["energy (kWh/t)", "current_efficiency (%)"]
+    assert pl.read_csv("doses.csv")["dose"].count() == 12
 
     again = command(*commands[-1][1:])
     assert again.status == 0

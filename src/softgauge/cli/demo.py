@@ -26,11 +26,14 @@ class Step(NamedTuple):
 
 
 _FLEET = "--unit cell --reported reported"
-STEPS = (
+STEPS = (  # two run at a time, and in this order the second fit finds the kernels that the first has compiled
     Step(
         "alumina in the bath",
         f"fit simulated/signals.csv --lab simulated/alumina.csv {_FLEET} --target alumina -o alumina.gauge",
         "report.html",
+    ),
+    Step(
+        "today's AlF3 doses", f"advise simulated/daily.csv --lab simulated/lab.csv {_FLEET} -o doses.csv", "advice.html"
     ),
     Step(
         "tomorrow's energy and current efficiency",
