@@ -10,6 +10,7 @@ from softgauge.fuzzy import (
     FuzzyController,
     LinearProgram,
     MapSettings,
+    efkm,
     fit_map,
     learn_weights,
     read_map,
@@ -137,6 +138,11 @@ def test_neither_todays_dose_nor_the_future_changes_a_prediction(works, mode):
 def test_clustering_cannot_change_the_initial_map(works):
     first, second = (fit_map(*works, settings=MapSettings("advice", c, False, iterations=3)) for c in ("fkm", "efkm"))
     assert (first.learnt.weights == second.learnt.weights).all()
+
+
+def test_a_noisy_concept_keeps_its_terms(works):
+    assert np.ptp(efkm(works[1]["T"], 3)) < 3
+    assert fit_map(*works, settings=MapSettings(iterations=1)).terms["T"].centres == pytest.approx([5, 11, 17], abs=1)
 
 
 def test_too_few_examples_are_refused(works):

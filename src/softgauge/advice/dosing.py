@@ -21,7 +21,7 @@ from softgauge.advice.screening import plausible_range
 from softgauge.errors import InputError, unknown
 from softgauge.fuzzy import CognitiveMap, Concept, Edge, ExpertMap, MapSettings, read_map
 from softgauge.tables import ReadOptions, Source, match_name
-from softgauge.tables.names import find_name
+from softgauge.tables.names import find_name, split_measure
 
 log = logging.getLogger(__name__)
 _SIGNS = {"raises": 1, "lowers": -1}
@@ -137,7 +137,7 @@ def advise(
     dose = (
         match_name(dose, columns)
         if dose
-        else _dose_of(expert, columns) or _dose_of(conventions and conventions.map, columns)
+        else _dose_of(expert, columns) or _dose_of(conventions.map if conventions else None, columns)
     )
     if not dose:
         raise InputError(f"Name the column of doses with --dose. The files have {', '.join(columns[:30])}.")
@@ -203,7 +203,7 @@ def _matched(names: Sequence[str] | None, columns: list[str]) -> tuple[str, ...]
 
 def _target(target: float | str | None, outcome: str, columns: list[str]) -> float | str:
     if target is None:
-        if found := find_name(f"{outcome}_target", columns):
+        if found := find_name(f"{split_measure(outcome)[0]}_target", columns):
             return found
         raise InputError(f"Say where {outcome} should be with --target: a number, or a column of set points.")
     try:

@@ -58,6 +58,17 @@ def filled(values: Floats) -> Floats:
     return np.nan_to_num(np.take_along_axis(values, np.maximum(last_known(values), first), axis=1))
 
 
+def unit_means(values: Floats) -> Floats:
+    """Each unit's mean, or 0 if it has no value."""
+    return np.nansum(values, axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1)
+
+
+def previous(values: Floats) -> Floats:
+    """For each day, the last value before it."""
+    before = np.pad(values[:, :-1], ((0, 0), (1, 0)), constant_values=np.nan)
+    return np.take_along_axis(before, np.maximum(last_known(before), 0), axis=1)
+
+
 def steps(values: Floats) -> tuple[Floats, Ints]:
     """From each value to the same unit's next: the change, and the days between."""
     units, days = np.nonzero(np.isfinite(values))

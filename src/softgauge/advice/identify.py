@@ -30,7 +30,12 @@ _PRIORS = {
 }
 _INDICATOR_PRIORS = (0.8, 0.7), (0.1, 1.0)  # its noise and drift
 _MULTIPLE = 1.0  # prior standard deviation, about 0, of each multiple of an indicator and each effect of a load
-_QUICK = {"gain": 3.0, "dead_time": 0.2, "lag": 0.2, "memory": 0.3}  # a second start, for a process without inertia
+# The search also starts from a process without inertia, and from one with a long wait.
+_STARTS: tuple[dict[str, float], ...] = (
+    {},
+    {"gain": 3, "dead_time": 0.2, "lag": 0.2, "memory": 0.3},
+    {"dead_time": 5.5},
+)
 _ASSUMED = {name: _PRIORS[name][0] for name in ("gain", "dead_time", "lag", "memory")}  # in cautious feedback
 _TAILS = 8  # degrees of freedom of the surprises, so that a gross error has little say
 _MOST_DAYS, _MOST_UNIT_DAYS = 730, 12_000
@@ -61,7 +66,7 @@ def identify(signals: Signals, sign: int, gain: float | None = None) -> Effect:
         return Effect(
             _best(signals, sign, {"gain": abs(gain) * usual / scatter}).response, "given", np.nan, "", scatter, usual
         )
-    doubt = _why_blind(signals)
+    doubt = _why_blind(signals, sign)
     if not doubt:
         fit = _best(signals, sign, {})
         if fit.error <= _WIDEST:
@@ -94,7 +99,7 @@ def _thinned(signals: Signals) -> Signals:
     return Signals(signals.doses[pick], signals.readings[pick], signals.loads[pick])
 
 
-def _why_blind(signals: Signals) -> str:
+def _why_blind(signals: Signals, sign: int) -> str:
     """Why no method could find the gain in this history, or nothing."""
     results = int(np.isfinite(signals.errors).sum())
     if results < _FEWEST_RESULTS:
@@ -104,24 +109,32 @@ def _why_blind(signals: Signals) -> str:
         return "it is shorter than two weeks"
     if doses.std(axis=1).mean() <= 0.002 * doses.mean():
         return "the dose has hardly varied"
-    # The doses must hold something that the last few results, loads and the dose before do not dictate.
-    sources = np.dstack([filled(signals.errors), signals.loads])
-    causes = [np.roll(sources, back, axis=1) for back in range(5)]
-    table = np.dstack([*causes, np.roll(doses, 1, axis=1), doses])[:, 5:-1]
-    rows = (table - table.mean(axis=1, keepdims=True)).reshape(-1, table.shape[-1])
-    if len(rows) > 3 * rows.shape[1]:
-        left = rows[:, -1] - rows[:, :-1] @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
-        if left.var() < 0.02 * (rows[:, -1] - rows[:, -2]).var():
-            return "the dose has followed a fixed rule, so its effect cannot be told from the rule's own answer"
+    if _follows_a_rule(signals, sign):
+        return "the dose has followed a fixed rule, so its effect cannot be told from the rule's own answer"
     return ""
 
 
+def _follows_a_rule(signals: Signals, sign: int) -> bool:
+    """Whether the last few results and loads, and the dose before, dictate each dose."""
+    doses, sources = signals.doses, np.dstack([filled(signals.errors), signals.loads])
+    table = np.dstack([*(np.roll(sources, back, axis=1) for back in range(5)), np.roll(doses, 1, axis=1), doses])[
+        :, 5:-1
+    ]
+    rows = (table - table.mean(axis=1, keepdims=True)).reshape(-1, table.shape[-1])
+    causes, given = rows[:, :-1], rows[:, -1]
+    weights = np.linalg.lstsq(causes, given)[0]
+    if weights[0] * sign > 0:  # the same day's result moves with the dose: that is its effect, not an answer to it
+        causes = causes[:, 1:]
+        weights = np.linalg.lstsq(causes, given)[0]
+    return len(rows) > 3 * len(weights) and (given - causes @ weights).var() < 0.02 * (given - causes[:, -1]).var()
+
+
 def _best(signals: Signals, sign: int, fixed: dict[str, float]) -> "_Fit":
-    """Fit the results alone from two starts, then with indicators and loads if these help to forecast the results."""
+    """Fit the results alone from each start, then with indicators and loads if these help to forecast the results."""
     plain = Signals(signals.doses, signals.readings[:, :, :1], signals.loads[:, :, :0])
     typical = {name: value for name, (value, _) in _PRIORS.items()}
     with one_blas_thread():
-        starts = (np.log(list((typical | start | fixed).values())) for start in ({}, _QUICK))
+        starts = (np.log(list((typical | start | fixed).values())) for start in _STARTS)
         alone = min((_Fit(plain, sign, start, fixed) for start in starts), key=lambda fit: fit.cost)
         if signals.readings.shape[2] + signals.loads.shape[2] == 1:
             return alone
@@ -136,6 +149,7 @@ class _Fit:
     """
 
     def __init__(self, signals: Signals, sign: int, start: Floats, fixed: Collection[str]) -> None:
+        self.cost: float = np.inf
         self.signals, self.seen = signals, np.isfinite(signals.readings)
         scatter = scatter_of(signals.errors)
         sizes = dict.fromkeys(("drift", "jolt", "swing", "noise"), scatter)
@@ -180,7 +194,6 @@ class _Fit:
         return True
 
     def _climb(self, start: Floats, free: Ints) -> None:
-        self.cost = np.inf
         self._move(start)
         nudge, prior = 1e-6, np.diag(self.spread[free] ** -2.0)
         for _ in range(30):

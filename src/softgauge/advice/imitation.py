@@ -1,12 +1,12 @@
 """The adviser that copies the operators: a cognitive map, learnt from their calm days."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from softgauge.advice.history import History
+from softgauge.advice.history import History, unit_means
 from softgauge.advice.limits import Limits
 from softgauge.advice.proposal import Proposal, figure, propose
 from softgauge.advice.screening import first_faults, screen, screen_doses
@@ -44,18 +44,18 @@ class MapAdviser:
     expert: ExpertMap
     columns: Mapping[str, str]
     calm: tuple[str, ...] = ()
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     max_age: int | None = None
-    settings: MapSettings = MapSettings()
+    settings: MapSettings = field(default_factory=MapSettings)
 
     @classmethod
-    def of(cls, expert: ExpertMap, dose: str, available: Collection[str], **options: object) -> Self:
+    def of(cls, expert: ExpertMap, dose: str, available: Collection[str], **options: Any) -> Self:
         """Match the map to a plant's columns, leaving out the concepts that it lacks."""
         recorded = [key for key, concept in expert.concepts.items() if not concept.change_of]
         found = {key: find_column(expert, key, available) for key in recorded} | {expert.decisions[0]: dose}
         columns = {key: column for key, column in found.items() if column}
         calm = tuple(filter(None, (find_name(name, available) for name in expert.calm)))
-        return cls(expert.only(columns), columns, calm, **options)  # type: ignore[arg-type]
+        return cls(expert.only(columns), columns, calm, **options)
 
     @property
     def dose(self) -> str:
@@ -95,7 +95,7 @@ class MapAdviser:
         return propose(wanted, series[goal], first_faults(faults, gaps, restless), self.limits, why)
 
     def series(self, history: History) -> tuple[dict[str, Floats], list[str]]:
-        """Each day's decisions and the sound inputs that were known for them, and what is wrong with each unit today."""
+        """Each day's decisions and the sound inputs that were known for them, and each unit's fault today."""
         doses = screen_doses(self.dose, history.columns[self.dose])
         series, faults = {self.expert.decisions[0]: doses.values}, [doses.faults]
         for key, name in self.columns.items():
@@ -116,7 +116,7 @@ class MapAdviser:
         series = self.series(history)[0]
         values, doses = with_changes(self.expert, series), series[goal]
         yesterday = np.roll(doses, 1, axis=1)
-        known = np.isfinite([doses, yesterday, *(values[key] for key in self.expert.inputs)]).all(axis=0)
+        known = np.isfinite(doses + yesterday + sum(values[key] for key in self.expert.inputs))
         later = known & (np.arange(history.shape[1]) >= split)
         if not (doses[later] > 0).any():
             raise InputError("No later day has a dose and every input of the map, so there is nothing to score.")
@@ -136,11 +136,8 @@ class MapAdviser:
             inputs = np.dstack([values[key] for key in signs])
             rows, given = inputs[:, :split].reshape(-1, len(signs))[examples], doses[:, :split].ravel()[examples]
             scores.append(score(name, baseline.fit(rows, given, list(signs.values())).predict(inputs[later])))
-        given = np.isfinite(doses[:, :split])
-        with np.errstate(invalid="ignore"):
-            mean = np.nan_to_num(
-                np.nansum(doses[:, :split], axis=1) / given.sum(axis=1), nan=doses[:, :split][given].mean()
-            )
+        mean = unit_means(doses[:, :split])
+        mean = np.where(mean > 0, mean, np.nanmean(doses[:, :split]))  # for a unit that is new
         scores += [score("yesterday's dose", yesterday[later]), score("mean dose", mean[np.nonzero(later)[0]])]
         return scores, maps
 

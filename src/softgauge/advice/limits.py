@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from softgauge.advice.history import unit_means
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
 
@@ -41,7 +42,7 @@ class Limits:
 
         Where yesterday's dose was so far out of bounds that the limits conflict, those on size win.
         """
-        usual, last = np.nansum(doses, axis=1) / np.maximum(np.isfinite(doses).sum(axis=1), 1), doses[:, -2]
+        usual, last = unit_means(doses), doses[:, -2]
         most = np.maximum(self.max_dose or 2 * usual, self._least)
         change = self.max_change or np.maximum(usual / 2, self.shot or 0)
         dose = to_shots(wanted, self.shot) * self.shot if self.shot else wanted

@@ -1,7 +1,7 @@
 """The adviser that aims at the outcome: it learns the dose's effect, tracks the demand, and steers to a target."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from softgauge.advice.history import History, filled, last_known
 from softgauge.advice.identify import Effect, identify
 from softgauge.advice.limits import Limits
 from softgauge.advice.proposal import Proposal, figure, propose
-from softgauge.advice.response import DOUBT, Signals
+from softgauge.advice.response import Signals
 from softgauge.advice.screening import first_faults, plausible_range, screen, screen_doses
 from softgauge.advice.steering import steer
 from softgauge.errors import InputError
@@ -35,7 +35,7 @@ class OutcomeAdviser:
     loads: tuple[str, ...] = ()
     gain: float | None = None
     cautious: bool = False
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     max_age: int | None = None
 
     def __post_init__(self) -> None:
@@ -71,17 +71,18 @@ class OutcomeAdviser:
         course = steer(effect, signals)
         results = signals.errors[np.arange(len(targets)), last_known(signals.errors)[:, -1]] + targets
         doubts = [
-            f"the last {self.outcome}, {result:g}, is far from what was expected; take another sample" * (size > DOUBT)
-            for result, size in zip(results.tolist(), np.abs(course.surprise).tolist(), strict=True)
+            f"the last {self.outcome}, {result:g}, is far from what was expected; take another sample" * doubtful
+            for result, doubtful in zip(results.tolist(), course.doubtful.tolist(), strict=True)
         ]
         unknown = f"this history cannot tell the dose's effect, as {effect.doubt}" * self.declines(effect)
 
         def why(unit: int) -> str:
             error, holding, pending = course.error[unit], course.holding[unit], course.pending[unit]
             now, later, target = (figure(targets[unit] + x, effect.scatter) for x in (error, course.outlook[unit], 0))
+            last = figure(results[unit], effect.scatter)
             correction = course.dose[unit] - max(holding, 0)
             meets, more, acting = (figure(abs(x), effect.usual / 10) for x in (max(holding, 0), correction, pending))
-            parts = [f"{self.outcome} is estimated at {now}, against a target of {target}."]
+            parts = [f"{self.outcome} is estimated at {now} (last result {last}), against a target of {target}."]
             if abs(pending) > 0.02 * effect.usual:
                 parts.append(f"A recent {'surplus' if pending > 0 else 'shortfall'} of {acting} has yet to act.")
             parts.append(f"Demand is {meets} a day, and with just that it would be {later} {_when(effect)}.")

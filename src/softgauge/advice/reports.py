@@ -2,19 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 
-from softgauge.advice.history import History, last_known, steps
+from softgauge.advice.history import History
 from softgauge.errors import InputError
-from softgauge.numerics.arrays import Floats
-from softgauge.tables import ReadOptions, Source, parse_duration, read_table
+from softgauge.numerics.arrays import Floats, Ints
+from softgauge.tables import ReadOptions, Source
+from softgauge.tables.feed import aligned_by_row
+from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
+from softgauge.tables.names import pair_names
+from softgauge.tables.plant import _check_units, _read_labs
+from softgauge.tables.reading import Reading
+from softgauge.tables.results import (
+    decide_carried,
+    decide_delays,
+    filled_cells,
+    in_report_order,
+    once_each,
+    typical_step,
+)
+from softgauge.tables.table import read_frames
 
 _MOST_DAYS, _MOST_UNIT_DAYS = 1100, 10_000_000
-_KEYS = ("time", "unit", "reported")
-_EPOCH, _DAY = date(1970, 1, 1), timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -26,137 +38,146 @@ class Calendar:
 
 
 class Reports:
-    """The files as read. Where a column is in both, the lab sheet's is used, except for the dose."""
+    """The files as read, before any column is chosen. Only `--hold` fills gaps, which hides staleness."""
 
     def __init__(self, daily: Source, labs: Source, options: ReadOptions) -> None:
-        tables = [read_table(daily, options)]
-        if labs is not None:
-            tables.append(read_table(labs, options.but(timezone=options.lab_timezone or options.timezone)))
-        self.options, self.notes = options, [note for table in tables for note in table.notes]
-        self.measures = {name: measure for table in tables for name, measure in table.measures.items()}
-        frames = [table.frame.drop(pl.selectors.float() & pl.selectors.matches("^reported$")) for table in tables]
-        self.daily, self.labs = frames[0], frames[-1]
-        self.columns = [name for name in dict.fromkeys(self.daily.columns + self.labs.columns) if name not in _KEYS]
-        self._dated = self.daily["time"].dtype != pl.Int64
-        if self._dated != (self.labs["time"].dtype != pl.Int64):
-            raise InputError("Only one of the daily report and the lab sheet has times. Name their column with --time.")
-        if ("unit" in self.daily.columns) != ("unit" in self.labs.columns):
-            raise InputError("Only one of the daily report and the lab sheet names units. Give both the same column.")
+        self._past = Reading(options, optional=frozenset(() if labs is None else ("time", "reported")))
+        frames = read_frames(daily, self._past)
+        self._sheets, self._lab = (frames, self._past) if labs is None else _read_labs(labs, (), frames, self._past)
+        rows = merge(frames, self._past)
+        if options.hold:
+            decide_held(rows, self._past)
+        self._rows = without_nans(hold_forward(rows, self._past.habits.held, self._past.memory.held))
+        if labs is not None and self._lab.counted_rows:
+            self._sheets = aligned_by_row(self._sheets, self._rows)
+        self._dated = self._rows["time"].dtype != pl.Int64
+        self._in_labs = [] if labs is None else [name for sheet in self._sheets for name in tags_of(sheet)]
+        copies = pair_names(tuple(tags_of(self._rows)), tuple(self._in_labs))
+        self._rows = self._rows.rename(copies)
+        self.columns = list(dict.fromkeys(tags_of(self._rows) + self._in_labs))
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*self._past.notes, *self._lab.notes]))
 
     def history(
         self, dose: str, outcome: str | None, others: Iterable[str], day: str | date | int | None, per_day: str | None
     ) -> tuple[History, Calendar]:
-        """These columns up to `day`: by default, the day after the last dose."""
-        if dose not in self.daily.columns:
+        """These columns up to `day`: by default, the day after the last dose.
+
+        Where a column other than the dose is in both, the lab sheet's is used.
+        """
+        if dose not in self._rows.columns:
             raise InputError(f"The dose {dose!r} must be a column of the daily report, not of the lab sheet.")
-        rows = self._on_grid(self.daily).filter(pl.any_horizontal(pl.exclude(*_KEYS).is_not_null()))
-        dosed = rows.drop_nulls(dose)["time"].to_numpy()
-        if not len(dosed):
-            raise InputError(f"The column {dose!r} holds no numbers. Name the dose's column with --dose.")
-        latest = int(max(dosed.max() + 1, rows["time"].to_numpy().max()))
+        daily = self._by_day(self._rows.filter(pl.any_horizontal(pl.exclude(index_of(self._rows)).is_not_null())))
+        dosed = daily.drop_nulls(dose)["time"].to_numpy()
+        latest = int(max(dosed.max() + 1, daily["time"].to_numpy().max()))
         today = latest if day is None else self._day_number(day)
         if today <= dosed.min():
             raise InputError(f"No dose is on record before {day}. Give a later --day.")
-        first = int(max(dosed.min(), min(today, latest) - _MOST_DAYS, today - 2 * _MOST_DAYS))
-        units = rows["unit"].drop_nulls().unique().sort().to_list()
-        shape = len(units), today - first + 1
-        if shape[0] * shape[1] > _MOST_UNIT_DAYS:
+        units = daily.filter(pl.col("time") <= today)["unit"].drop_nulls().unique().sort().to_list()
+        grid = _Grid(units, max(int(dosed.min()), today - _MOST_DAYS), today)
+        daily = grid.place(daily)
+
+        total, count = grid.gather(daily, dose)
+        if count.max() > 1 and per_day is None:
             raise InputError(
-                f"{shape[0]:,} units over {shape[1]:,} days is more than {_MOST_UNIT_DAYS:,}. Check --unit."
+                f"There are several rows of {dose!r} for one day. If they are different cells or lines, name their "
+                "column with --unit. Otherwise say how they make a day's dose: --per-day sum, or --per-day mean."
             )
-
-        def placed(frame: pl.DataFrame) -> pl.DataFrame:
-            index = pl.col("unit").cast(pl.Enum(units), strict=False).to_physical().cast(pl.Int64)
-            frame = frame.filter(pl.col("time").is_between(first, today)).with_columns(unit=index).drop_nulls("unit")
-            return frame.with_columns(
-                time=pl.col("unit") * shape[1] + pl.col("time") - first, reported=pl.col("reported") - first
-            )
-
-        in_daily, in_labs = placed(rows), placed(self._on_grid(self.labs))
-        columns, waits = {}, {}
-        for name in dict.fromkeys(filter(None, (dose, outcome, *others))):
-            from_lab = name == outcome if self.labs is self.daily else name != dose
-            from_lab &= name in self.labs.columns
-            frame = (in_labs if from_lab else in_daily).select("time", "reported", value=name).drop_nulls("value")
-            frame = frame.filter(pl.col("value").is_finite())
-            if from_lab and self._has_report_times:
-                frame = frame.filter((pl.col("reported") <= shape[1]).fill_null(True))  # out by the day's report
-            places, values = frame["time"].to_numpy(), frame["value"].to_numpy()
-            count = np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
-            if name == dose and count.max() > 1 and per_day is None:
-                raise InputError(
-                    f"There are several rows of {dose!r} for one day. If they are different cells or lines, name their "
-                    "column with --unit. Otherwise say how they make a day's dose: --per-day sum, or --per-day mean."
-                )
-            total = np.bincount(places, values, count.size).reshape(shape)
-            divisor = 1 if name == dose and per_day == "sum" else np.maximum(count, 1)
-            columns[name] = np.where(count > 0, total / divisor, np.nan)
-            if name == outcome:
-                columns[name] = self._once(name, columns[name])
-            if from_lab:
-                intervals = steps(columns[name])[1]
-                wait = np.full(count.size, 1)
-                late = frame["reported"].to_numpy() - places % shape[1]
-                np.maximum.at(
-                    wait, places, np.nan_to_num(late, nan=1 + np.median(intervals if len(intervals) else 1)).astype(int)
-                )
-                waits[name] = wait.reshape(shape)
+        columns, waits = {dose: total if per_day == "sum" else total / count}, {}
         columns[dose][:, -1] = np.nan
-        history = History(columns, waits)
-        days = pl.int_range(first, today + 1, eager=True).alias("time")
+        for name in dict.fromkeys(name for name in (outcome, *others) if name and name != dose):
+            if name == outcome or name in self._in_labs:
+                results = grid.place(self._results(name, today, on_record=today >= latest))
+                columns[name], waits[name] = np.divide(*grid.gather(results, "value")), grid.waits(results)
+            else:
+                columns[name] = np.divide(*grid.gather(daily, name))
+
+        history, days = History(columns, waits), pl.int_range(grid.first, today + 1, eager=True).alias("time")
         calendar = Calendar(
-            units if "unit" in self.daily.columns else None, days.cast(pl.Date) if self._dated else days
+            units if "unit" in self._rows.columns else None, days.cast(pl.Date) if self._dated else days
         )
         return history if today >= latest else history.on(history.today), calendar
 
-    @property
-    def _has_report_times(self) -> bool:
-        return "reported" in self.labs.columns or bool(self.options.lab_delay)
+    def _results(self, name: str, today: int, on_record: bool) -> pl.DataFrame:
+        """A column's results by day, with each retest in place of the result before it.
 
-    def _on_grid(self, frame: pl.DataFrame) -> pl.DataFrame:
+        If `on_record`, one whose report time is only assumed counts as known, since the files hold it.
+        """
+        sheets, reading = (
+            (self._sheets, self._lab) if name in self._in_labs or not self._in_labs else ([self._rows], self._past)
+        )
+        cells, step = filled_cells(sheets, [name], reading), typical_step(self._rows)
+        assert cells is not None
+        decide_carried(cells, step, reading)
+        cells = once_each(cells, reading)
+        _check_units(cells, self._rows)
+        stated = bool(reading.options.lab_delay) or cells["reported"].count() > 0
+        results = in_report_order(cells, decide_delays(cells, [name], step, reading))
+        if stated or not on_record:
+            results = results.filter(self._by_day(results)["reported"] <= today + on_record)
+        return self._by_day(results.unique(index_of(results), keep="last", maintain_order=True))
+
+    def _by_day(self, frame: pl.DataFrame) -> pl.DataFrame:
         """With `time` as a day's number, and `reported` as that of the first dose that the row could inform."""
 
         def in_days(times: pl.Series) -> pl.Series:
-            if not self._dated:
-                return times.cast(pl.Float64)
-            zone = getattr(self.daily["time"].dtype, "time_zone", None)
-            if zone and getattr(times.dtype, "time_zone", None):
-                times = times.dt.convert_time_zone(zone)
-            return times.dt.replace_time_zone(None).dt.epoch("s") / 86400
+            return times.dt.replace_time_zone(None).dt.epoch("s") / 86400 if self._dated else times.cast(pl.Float64)
 
-        sampled = in_days(frame["time"])
-        if "reported" in frame.columns:
-            reported = in_days(frame["reported"])
-        else:
-            reported = sampled + self._delay() if self.options.lab_delay else sampled.clear(len(frame))
-        report_hour = (in_days(self.daily["time"]) % 1).median() or 0.0  # a dose follows the day before's report
-        return frame.with_columns(
-            time=sampled.floor().cast(pl.Int64),
-            reported=(reported - report_hour - 1e-9).ceil() + 1,
-            unit=pl.col("unit") if "unit" in frame.columns else pl.lit(""),
-        )
-
-    def _delay(self) -> float:
-        text = str(self.options.lab_delay)
-        return float(text) if text.isdecimal() and not self._dated else parse_duration(text) / _DAY
+        columns = {
+            "time": in_days(frame["time"]).floor().cast(pl.Int64),
+            "unit": frame.get_column("unit", default=pl.lit("")),
+        }
+        if "reported" in frame.columns:  # a dose is chosen when the report of the day before is made
+            hour = (in_days(self._rows["time"]) % 1).median()
+            columns["reported"] = ((in_days(frame["reported"]) - hour - 1e-9).ceil() + 1).cast(pl.Int64)
+        return frame.with_columns(**columns)
 
     def _day_number(self, day: str | date | int) -> int:
         try:
-            if not self._dated:
-                return int(str(day))
-            return (datetime.fromisoformat(str(day)).date() - _EPOCH).days
-        except ValueError:
+            return (
+                (datetime.fromisoformat(str(day)).date() - date(1970, 1, 1)).days
+                if self._dated
+                else int(np.int32(str(day)))
+            )
+        except (ValueError, OverflowError):
             like = "a date like 2026-03-12" if self._dated else "a row number, since the report has no times"
             raise InputError(f"--day takes {like}, not {day!r}.") from None
 
-    def _once(self, name: str, results: Floats) -> Floats:
-        """A result that the sheet carries forward from day to day is one result."""
-        changes, intervals = steps(results)
-        carried = len(changes) > 0 and np.mean((changes == 0) & (intervals == 1)) > 0.45
-        if self.options.repeats == "each" or not (carried or self.options.repeats == "once"):
-            return results
-        self.notes.append(
-            f"{name} repeats from day to day, so each run counts as one result; --repeats each says otherwise."
-        )
-        before = np.take_along_axis(results, last_known(results), axis=1)[:, :-1]
-        return np.where(results == np.pad(before, ((0, 0), (1, 0)), constant_values=np.nan), np.nan, results)
+
+@dataclass(frozen=True)
+class _Grid:
+    """Units by days, from day number `first` to `last`."""
+
+    units: list[str]
+    first: int
+    last: int
+
+    def __post_init__(self) -> None:
+        if self.shape[0] * self.shape[1] > _MOST_UNIT_DAYS:
+            found = f"There are {self.shape[0]:,} units over {self.shape[1]:,} days"
+            raise InputError(f"{found}, and at most {_MOST_UNIT_DAYS:,} unit-days can be advised on. Check --unit.")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.units), self.last - self.first + 1
+
+    def place(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The rows that fall on the grid, with `time` as their place in it."""
+        unit = pl.col("unit").cast(pl.Enum(self.units), strict=False).to_physical().cast(pl.Int64)
+        inside = frame.filter(pl.col("time").is_between(self.first, self.last))
+        return inside.with_columns(time=unit * self.shape[1] + pl.col("time") - self.first).drop_nulls("time")
+
+    def gather(self, placed: pl.DataFrame, name: str) -> tuple[Floats, Ints]:
+        """For each unit and day, the sum of a column's values (NaN if there are none) and their number."""
+        rows = placed.filter(placed[name].is_finite())
+        places, size = rows["time"].to_numpy(), self.shape[0] * self.shape[1]
+        count = np.bincount(places, minlength=size).reshape(self.shape)
+        return np.where(count, np.bincount(places, rows[name].to_numpy(), size).reshape(self.shape), np.nan), count
+
+    def waits(self, results: pl.DataFrame) -> Ints:
+        """For each unit and day, the days until its results could inform a dose."""
+        places, waits = results["time"].to_numpy(), np.ones(self.shape, np.int64)
+        np.maximum.at(waits.ravel(), places, results["reported"].to_numpy() - self.first - places % self.shape[1])
+        return waits

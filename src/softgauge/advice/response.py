@@ -14,11 +14,11 @@ from functools import cached_property
 
 import numpy as np
 
-from softgauge.numerics.arrays import Floats
+from softgauge.numerics.arrays import Flags, Floats
 from softgauge.numerics.compiled import fast_kernel
 
 HORIZON = 40  # days that a forecast looks ahead
-DOUBT = 4.0  # standard deviations at which a reading is set aside until the next one agrees
+_DOUBT = 4.0  # standard deviations at which a reading is set aside until the next one agrees
 _LEVEL, _SWING, _DEMAND, _OFFSETS = range(4)
 
 
@@ -47,6 +47,7 @@ class Track:
 
     estimates: Floats  # (units, days): the outcome less its target, from what was known by each day
     excess: Floats  # (units): how far the last dose exceeds the one that would hold the target in the end
+    doubtful: Flags  # (units): whether the latest result has been set aside
     surprises: Floats  # each reading less its forecast
     variances: Floats  # of those surprises
 
@@ -90,7 +91,7 @@ class Response:
         scatter = self.swing**2 + self.noise**2
         wander = [self.jolt**2, self.swing**2 * (1 - fade**2), (self.drift * (1 - kept)) ** 2, *drifts]
         start = [25 * scatter, self.swing**2, 9 * scatter * (1 - kept) ** 2, *(1e3 * (noises + drifts))]
-        estimates, demand, surprises, variances = _filter(
+        estimates, demand, doubtful, surprises, variances = _filter(
             np.dstack([pushes, np.zeros(doses.shape)]) + loading * [1 - kept, 1 - fade],
             readings,
             kept,
@@ -101,7 +102,7 @@ class Response:
             np.array([self.noise**2, *noises]),
         )
         lasting = demand + loading[:, -1].sum(axis=1) * (1 - kept)
-        return Track(estimates, doses[:, -1] + lasting / self._push, surprises, variances)
+        return Track(estimates, doses[:, -1] + lasting / self._push, doubtful, surprises, variances)
 
     @cached_property
     def _shape(self) -> Floats:
@@ -138,10 +139,10 @@ def _filter(
     wander: Floats,
     start: Floats,
     noises: Floats,
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Flags, Floats, Floats]:
     units, days, channels = readings.shape
     size = len(start)
-    estimates, demand = np.empty((units, days)), np.empty(units)
+    estimates, demand, doubtful = np.empty((units, days)), np.empty(units), np.empty(units, np.bool_)
     surprises, variances = np.empty(readings.shape), np.empty(readings.shape)
     state, cover, cross, doubted = np.empty(size), np.empty((size, size)), np.empty(size), np.empty(channels)
     for unit in range(units):
@@ -173,9 +174,9 @@ def _filter(
                 variance = of_level * cross[_LEVEL] + of_swing * cross[_SWING] + of_own * cross[own] + noises[channel]
                 surprises[unit, day, channel], variances[unit, day, channel] = surprise, variance
                 before, doubted[channel] = doubted[channel], 0.0
-                if surprise * surprise > DOUBT**2 * variance:
-                    doubted[channel] = surprise
-                    if not 0.5 < before / surprise < 2:
+                if surprise * surprise > _DOUBT**2 * variance:
+                    if not 0.3 < before / surprise < 2:
+                        doubted[channel] = surprise
                         continue
                     cover[own, own] += surprise * surprise  # twice running: believe that it has really moved
                     cross[own] += surprise * surprise
@@ -186,5 +187,5 @@ def _filter(
                     for j in range(size):
                         cover[i, j] -= share * cross[j]
             estimates[unit, day] = state[_LEVEL] + state[_SWING]
-        demand[unit] = state[_DEMAND]
-    return estimates, demand, surprises, variances
+        demand[unit], doubtful[unit] = state[_DEMAND], doubted[0] != 0
+    return estimates, demand, doubtful, surprises, variances

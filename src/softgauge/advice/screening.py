@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgauge.advice.history import last_known, steps
+from softgauge.advice.history import last_known, previous, steps
 from softgauge.numerics.arrays import Floats
 
 _FEWEST_FOR_A_RANGE = 12
@@ -40,10 +40,9 @@ def screen(name: str, values: Floats, max_age: int | None = None, may_rest: bool
     low, high = plausible_range(values)
     wild = (values < low) | (values > high)
 
-    known, last = np.isfinite(values), last_known(values)
-    before = np.pad(np.take_along_axis(values, last, axis=1)[:, :-1], ((0, 0), (1, 0)), constant_values=np.nan)
+    known = np.isfinite(values)
     count = np.cumsum(known, axis=1)
-    run = count - np.maximum.accumulate(np.where(known & (values != before), count, 0), axis=1) + 1
+    run = count - np.maximum.accumulate(np.where(known & (values != previous(values)), count, 0), axis=1) + 1
     repeats = np.clip(np.mean(changes == 0) if len(changes) else 0, 1e-3, 0.7)  # a coarse scale repeats by chance
     frozen = known & (run >= max(_SHORTEST_FREEZE, 1 + np.log(1e-3) / np.log(repeats))) & (not may_rest)
 
@@ -58,7 +57,7 @@ def screen(name: str, values: Floats, max_age: int | None = None, may_rest: bool
             return f"{name} looks frozen: its last {run[unit, day]} values are all {values[unit, day]:g}"
         return ""
 
-    faults = [fault(unit, day) for unit, day in enumerate(last[:, -1].tolist())]
+    faults = [fault(unit, day) for unit, day in enumerate(last_known(values)[:, -1].tolist())]
     return Screened(np.where(wild | frozen, np.nan, values), faults, longest)
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from softgauge.advice.identify import Effect
 from softgauge.advice.response import HORIZON, Signals
-from softgauge.numerics.arrays import Floats
+from softgauge.numerics.arrays import Flags, Floats
 
-EFFORT = 0.7  # a dose this share away from the holding dose costs as much as an outcome one scatter off target
+# A dose this share of the usual one away from the holding dose costs as much as an outcome one scatter off target.
+_EFFORT, _CAUTIOUS_EFFORT = 0.7, 0.45
+_STEP_PER_RESULT = 0.015  # share of the usual dose
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Course:
     holding: Floats  # the daily dose that meets the present demand
     pending: Floats  # how much of the recent doses, beyond the holding dose, has yet to act
     dose: Floats  # before limits
-    surprise: Floats  # of the latest result, in standard deviations
+    doubtful: Flags  # the latest result is too surprising to act on
 
 
 def steer(effect: Effect, signals: Signals) -> Course:
@@ -33,14 +35,16 @@ def steer(effect: Effect, signals: Signals) -> Course:
 
     age = np.subtract.outer(np.arange(HORIZON), np.arange(HORIZON))
     effects = np.where(age >= 0, impulse[age], 0.0)
-    penalty = (effect.scatter / (EFFORT * effect.usual)) ** 2
+    effort = _CAUTIOUS_EFFORT if effect.source == "assumed" else _EFFORT
+    penalty = (effect.scatter / (effort * effect.usual)) ** 2
     correction = -drift @ np.linalg.solve(effects.T @ effects + penalty * np.eye(HORIZON), effects.T)[0]
+
+    dose, last = holding + correction, signals.doses[:, today - 1]
+    if effect.source == "assumed":  # the steps grow with the evidence that the process is not far stronger
+        reach = _STEP_PER_RESULT * np.isfinite(signals.errors).sum() * effect.usual
+        dose = np.clip(dose, last - reach, last + reach)
 
     recent = signals.doses[:, :today][:, ::-1][:, : response.peak_day] - holding[:, None]
     pending = recent @ (1 - impulse[1 : recent.shape[1] + 1] / response.gain)
-    latest = today - np.isfinite(signals.errors[:, ::-1]).argmax(axis=1)
-    pick = np.arange(len(latest)), latest, 0
-    surprise = track.surprises[pick] / np.sqrt(track.variances[pick])
-    return Course(
-        track.estimates[:, today], drift[:, response.peak_day], holding, pending, holding + correction, surprise
-    )
+    outlook = drift[:, response.peak_day]
+    return Course(track.estimates[:, today], outlook, holding, pending, dose, track.doubtful)

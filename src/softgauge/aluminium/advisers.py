@@ -53,7 +53,7 @@ class OutcomeDosing:
 
 
 class MapDosing:
-    """Watches the operators for two months, as in the paper, and then doses as its cognitive map says that they would."""
+    """Watches the operators for two months, as in the paper, and then doses as its map says that they would."""
 
     LESSON = 60  # days
 

@@ -29,7 +29,7 @@ class Concept(BaseModel):
     columns: tuple[str, ...] = ()  # what a plant's files may call it
     change_of: str | None = None
     decision: bool = False
-    terms: int = Field(3, ge=2, le=5)
+    terms: int = Field(default=3, ge=2, le=5)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from softgauge.numerics.arrays import Flags, Floats
 
 Series = Mapping[str, Floats]  # by concept, each (days) or (units, days)
 
-_CLUSTERING = {"efkm": efkm, "fkm": fkm}
+_CLUSTERING = ("efkm", "fkm")
 _FEWEST_DAYS = 10
 _MOST_FOR_RULES, _MOST_FOR_WEIGHTS = 4000, 1024  # records beyond these cost time and change little
 
@@ -113,9 +113,8 @@ def fit_map(
         return np.sort(np.random.default_rng(settings.seed).permutation(days)[:most])
 
     scales = {key: Scale.fit(values[key], bool(concept.change_of)) for key, concept in expert.concepts.items()}
-    cluster = _CLUSTERING[settings.clustering]
     terms = {
-        key: Terms(cluster(np.clip(values[key], scales[key].low, scales[key].high), concept.terms))
+        key: _terms(np.clip(values[key], scales[key].low, scales[key].high), concept.terms, settings.clustering)
         for key, concept in expert.concepts.items()
     }
     cases = sample(_MOST_FOR_RULES)
@@ -152,6 +151,13 @@ def with_changes(expert: ExpertMap, series: Series) -> dict[str, Floats]:
         given = np.atleast_2d(np.asarray(series[concept.change_of or key], float))
         values[key] = cumulative_change(given) if concept.change_of else given
     return values
+
+
+def _terms(values: Floats, count: int, clustering: str) -> Terms:
+    """EFKM's centres fall together on a series that is mostly noise, and then FKM's must do."""
+    plain = fkm(values, count)
+    extended = efkm(values, count) if clustering == "efkm" else plain
+    return Terms(extended if len(extended) >= len(plain) and np.ptp(extended) >= np.ptp(plain) / 2 else plain)
 
 
 def _activations(scales: dict[str, Scale], values: Series) -> Floats:

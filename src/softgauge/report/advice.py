@@ -11,12 +11,14 @@ from softgauge.advice.review import Review, review
 from softgauge.fuzzy import CognitiveMap, Edge
 from softgauge.fuzzy.expert import convincing
 from softgauge.fuzzy.terms import WORDS
-from softgauge.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Figure, axes, line, points
+from softgauge.numerics.arrays import Floats
+from softgauge.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Figure, Trace, axes, line, points
 from softgauge.report.page import Banner, Block, Bullets, Folded, Heading, Page, Paragraph, SideBySide, Table, Tone
 from softgauge.report.words import counted, period
 
 _SHOWN_UNITS, _SHOWN_RULES = 12, 12
 _METHODS = {"outcome": ("advised", BLUE), "map": ("cognitive map", ORANGE)}
+_EDGES = ("the expert's", BLUE, "solid"), ("discovered", ORANGE, "dash")
 _TERM_COLOURS = {-2: PURPLE, -1: BLUE, 0: GREEN, 1: ORANGE, 2: RED}
 
 
@@ -111,6 +113,9 @@ def _map(past: Review) -> Iterator[Block]:
     yield Heading("Rules", 3)
     yield from _rules(past.map)
     yield Heading("Memberships", 3)
+    yield Paragraph(
+        "How far each value is very low (purple), low (blue), normal (green), high (orange) or very high (red)."
+    )
     yield SideBySide([_memberships(past.map, key) for key in past.map.terms], columns=3)
 
 
@@ -119,43 +124,13 @@ def _drawing(fitted: CognitiveMap) -> Figure:
     structure = fitted.structure
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(structure.concepts)) / len(structure.concepts)
     places = dict(zip(structure.concepts, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
-    traces, listed = [], set()
-    for edge in structure.edges:
-        kind, weight = (
-            ("discovered in the data", ORANGE) if edge.discovered else ("the expert's", BLUE),
-            fitted.weight(edge.source, edge.target),
-        )
-        start, end = places[edge.source], places[edge.target]
-        along = np.linspace(0, 1 - 0.07 / np.linalg.norm(end - start), 16)[:, None]
-        bend = 0.25 * along * (1 - along) * (end - start)[::-1] * [1, -1]  # so that two opposed edges lie apart
-        width = 1 + 5 * abs(weight or 0)
-        curve = line(
-            *(start + along * (end - start) + bend).T, *kind, width=width, dash="dash" if edge.discovered else "solid"
-        )
-        head = {
-            "symbol": "arrow",
-            "angleref": "previous",
-            "size": [0] * 15 + [9 + 1.5 * width],
-            "opacity": 1,
-            "color": kind[1],
-            "line": {"width": 0},
-        }
-        traces.append(
-            curve
-            | {
-                "mode": "lines+markers",
-                "marker": head,
-                "opacity": 0.3 if weight is None else 0.9,
-                "legendgroup": kind[0],
-            }
-            | {"showlegend": False, "text": [_describe(fitted, edge)] * 16, "hovertemplate": "%{text}<extra></extra>"}
-        )
-        if kind not in listed:
-            listed.add(kind)
-            traces.append(line([None], [None], *kind, width=2, dash=curve["line"]["dash"]) | {"legendgroup": kind[0]})
+    traces = [_arrow(fitted, edge, places[edge.source], places[edge.target]) for edge in structure.edges]
+    traces += [line([None], [None], name, colour, dash=dash) | {"legendgroup": name} for name, colour, dash in _EDGES]
     x, y = np.transpose(list(places.values()))
     sides = [
-        f"{'top' if up > 0.9 else 'bottom' if up < -0.9 else 'middle'} {'right' if out > 0.1 else 'left' if out < -0.1 else 'center'}"
+        ("bottom", "middle", "top")[1 + int(up / 0.9)]
+        + " "
+        + ("left", "center", "right")[1 + int(np.sign(round(out, 1)))]
         for out, up in places.values()
     ]
     colours = [INK if concept.decision else "white" for concept in structure.concepts.values()]
@@ -166,17 +141,33 @@ def _drawing(fitted: CognitiveMap) -> Figure:
         [*traces, nodes | labels | {"hoverinfo": "skip", "cliponaxis": False}],
         {"xaxis": hidden | {"range": [-1.7, 1.7]}, "yaxis": hidden | {"range": [-1.15, 1.15]}, "hovermode": "closest"},
         "The cognitive map",
-        "Decisions are dark. A wider arrow has a larger weight; point at it for its sign. "
+        "Decisions are dark. A wider arrow has a larger weight; + raises and − lowers. "
         "Pale arrows lead into measured concepts, which are held at their readings.",
         height=560,
     )
 
 
-def _describe(fitted: CognitiveMap, edge: Edge) -> str:
-    weight = fitted.weight(edge.source, edge.target)
-    verb = ("lowers", "acts on", "raises")[1 + (int(np.sign(weight or 0)) or edge.sign)]
-    size = "" if weight is None else f" ({weight:+.2f})"
-    return f"{fitted.structure.name(edge.source)} {verb} {fitted.structure.name(edge.target)}{size}"
+def _arrow(fitted: CognitiveMap, edge: Edge, start: Floats, end: Floats) -> Trace:
+    (kind, colour, dash), weight = _EDGES[edge.discovered], fitted.weight(edge.source, edge.target)
+    along = np.linspace(0, 1 - 0.07 / np.linalg.norm(end - start), 16)[:, None]
+    bend = 0.25 * along * (1 - along) * (end - start)[::-1] * [1, -1]  # so that two opposed edges lie apart
+    x, y = (start + along * (end - start) + bend).T
+    width, sign = 1 + 5 * abs(weight or 0), int(np.sign(weight or 0)) or edge.sign
+    head = {"symbol": "arrow", "angleref": "previous", "size": [0] * 15 + [9 + 1.5 * width], "line": {"width": 0}}
+    name, verb = fitted.structure.name, ("lowers", "acts on", "raises")[1 + sign]
+    said = f"{name(edge.source)} {verb} {name(edge.target)}" + ("" if weight is None else f" ({weight:+.2f})")
+    return line(x, y, kind, colour, width=width, dash=dash) | {
+        "mode": "lines+markers+text",
+        "marker": head | {"color": colour, "opacity": 1},
+        "opacity": 0.35 if weight is None else 0.9,
+        "text": [""] * 8 + ["−?+"[1 + sign]] + [""] * 7,
+        "textposition": "top center",
+        "textfont": {"size": 15, "color": colour},
+        "hovertext": [said] * 16,
+        "hovertemplate": "%{hovertext}<extra></extra>",
+        "legendgroup": kind,
+        "showlegend": False,
+    }
 
 
 def _rules(fitted: CognitiveMap) -> Iterator[Block]:
@@ -206,16 +197,4 @@ def _memberships(fitted: CognitiveMap, key: str) -> Figure:
     curves = [
         line(values, share, WORDS[level], _TERM_COLOURS[level]) for level, share in terms.memberships(values).items()
     ]
-    peaks = points(terms.centres, np.ones(len(terms.centres)), colour=INK, size=3) | {
-        "hoverinfo": "x",
-        "cliponaxis": False,
-    }
-    labels = {
-        "mode": "markers+text",
-        "text": [WORDS[level].replace(" ", "\n") for level in terms.levels],
-        "textposition": "top center",
-    }
-    layout = axes(showlegend=False, yaxis={"range": [0, 1.45], "tickvals": [0, 1]})
-    return Figure(
-        [*curves, peaks | labels | {"textfont": {"size": 10}}], layout, fitted.structure.name(key), height=160
-    )
+    return Figure(curves, axes(showlegend=False, yaxis={"tickvals": [0, 1]}), fitted.structure.name(key), height=120)
