@@ -49,6 +49,13 @@ def test_every_form_holds_the_same_table(name, large, monkeypatch):
         f",time,a,b\n0,{A},1.5,2\n1,{B},3,4\n2,{B},3,4\n",
         f"a,,b,\nTime,Value,Time,Value\n{A},1.5,{A},2\n{B},3,{B},4\n",
         f"a,,b,\n{A},1.5,{A},2\n{B},3,{B},4\n",
+        f"a,Date,b,Date\n1.5,{A},2,{A}\n3,{B},4,{B}\n",
+        f"Start,End,a,b\n2026-03-13 07:00,{A},1.5,2\n{A},{B},3,4\n",
+        f"Tag name,a,b\nDescription,Bath,Cell\nUnits,degC,V\n{A},1.5,2\n{B},3,4\n",
+        f"TOA5,site,logger,5\nTIMESTAMP,a,b\nTS,Volts,Deg C\n,Min,Avg\n{A},1.5,2\n{B},3,4\n",
+        f"tagpath,intvalue,floatvalue,t_stamp\na,,1.5,{A}\nb,2,,{A}\na,,3,{B}\nb,4,,{B}\n",
+        f"Date,Analyte,Qualifier,Result,MDL\n{A},a,<,3,3\n{A},b,,2,1\n{B},a,,3,3\n{B},b,,4,1\n",
+        "Tag,46094.3333333,46094.375\na,1.5,3\nb,2,4\n",
         f"when,what,value\n{A},a,1.5\n{A},b,2\n{B},a,3\n{B},b,4\n",
         f"{A},a,1.5\n{A},b,2\n{B},a,3\n{B},b,4\n",
         f"ID,Tag,Description,Time,Value\n1,a,Bath,{A},1.5\n2,a,Bath,{B},3\n3,b,Cell,{A},2\n4,b,Cell,{B},4\n",
@@ -70,6 +77,7 @@ def test_shapes(read, text):
         ("Bath temp   Line current\n1.5         2\n3           4\n", ["Bath temp", "Line current"]),
         ("# a b\n1.5 2\n3 4\n", ["a", "b"]),
         ("a,b\n1.5,2\n\n3,4\nTotal,6\n", ["a", "b"]),
+        ("a,b\n-,-\n1.5,2\n3,4\n", ["a", "b"]),
         ("T,t\n1.5,2\n3,4\n", ["T", "t"]),
         ("*,^a.*$\n1.5,2\n3,4\n", ["(*)", "(^a.*$)"]),
         ("a,a\n1.5,2\n3,4\n", ["a", "a_2"]),
@@ -121,9 +129,21 @@ def test_a_fleet_needs_its_unit_column(read, cells):
     assert read(text, unit="cell").frame.row(3) == (datetime(2026, 3, 11), cells[1], 1.1)
 
 
+def test_a_daily_sheet_with_merged_cells(read):
+    down = read("日期,槽号,温度\n2024年3月13日,101,960\n,102,961\n2024年3月14日,101,962\n,102,963\n", unit="槽号")
+    across = read("槽号,项目,2024年3月13日,2024年3月14日\n101,温度,960,962\n102,温度,961,963\n", unit="槽号")
+    assert down.frame.row(3) == (datetime(2024, 3, 14), "102", 963)
+    assert across.frame.equals(down.frame)
+    with pytest.raises(InputError, match="no year"):
+        read("项目,3月13日,3月14日\n温度,960,962\n")
+
+
 def test_a_wide_table_with_a_name_column_stays_wide(read):
     text = "time,Operator name,a,Peak value\n" + "".join(f"2026-03-1{d},Shift {d % 2} lead,1,{d}\n" for d in range(9))
     assert read(text).frame.columns == ["time", "a", "Peak value"]
+    assert read(f"Date,Sample point,Result\n{A},Outlet,1\n{B},Outlet,2\n").frame.columns == ["time", "Result"]
+    assert read("Date,Run time,a\n2026-03-13,07:30,1\n").frame.rows() == [(datetime(2026, 3, 13), 1)]
+    assert read(f"time,40001,40002\n{A},1,2\n").frame.columns == ["time", "40001", "40002"]
 
 
 def test_tags_stored_on_change_are_held_until_a_bad_record(read):

@@ -38,6 +38,12 @@ def test_offsets_and_epochs(times, cell):
     assert times(cell) == [EVENING.replace(tzinfo=UTC)]
 
 
+def test_a_named_zone(times):
+    assert (
+        times("2026-03-13 21:30 CET") == times("2026-03-13 20:30", head="Time (UTC)") == [EVENING.replace(tzinfo=UTC)]
+    )
+
+
 @pytest.mark.parametrize(
     ("head", "cell"),
     [

@@ -32,6 +32,17 @@ _MONTHS = {
     )
     for word in spellings.split()
 }
+_ZONES = {
+    "CET": 1,
+    "CEST": 2,
+    "MEZ": 1,
+    "MESZ": 2,
+    "EET": 2,
+    "EEST": 3,
+    "AEST": 10,
+    "AEDT": 11,
+}  # no CST or IST: not unique
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _OF_DAY = (
     r"(?P<half>[上下]午)?\s?(?P<hour>\d\d?)(?:[:.h时時](?:(?P<minute>\d\d?)分?"
     r"(?:[:.]?(?P<second>\d\d?)(?P<fraction>[.,:]\d{1,9})?秒?)?)?)?\s?(?P<meridiem>[ap]\.?m\.?)?"
@@ -69,7 +80,8 @@ def parse_time(text: str, order: DateOrder | None) -> datetime | None:
         return None
     text = _TIME_FIRST.sub(r"\2 \1", _plain(text))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)[T _](\d\d):?(\d\d):?(\d\d)?", r"\1-\2-\3 \4:\5:\6", text).rstrip(":")
-    found = TIME.fullmatch(text)
+    stem, _, last = text.rpartition(" ")
+    found = TIME.fullmatch(f"{stem}{_ZONES[last]:+03}" if last in _ZONES else text)
     if not found or not (fields := date_fields(found, order)):
         return None
     year, month, day = (found["abc"[fields.index(letter)]] for letter in "ymd")
@@ -77,7 +89,8 @@ def parse_time(text: str, order: DateOrder | None) -> datetime | None:
         century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
         date = datetime(century + int(year), _MONTHS.get(month.casefold()) or int(month), int(day))
         since_midnight = _since_midnight(found)
-        if since_midnight is None or len(year) == 1 or not 1900 <= date.year < 2200:
+        cut_short = found.end("hour") == len(found.string) and len(found["hour"]) == 1
+        if since_midnight is None or cut_short or len(year) == 1 or not 1900 <= date.year < 2200:
             return None
         return (date + since_midnight).replace(tzinfo=_offset(found["zone"]))
     except ValueError:
@@ -104,6 +117,11 @@ def _offset(text: str | None) -> timezone | None:
 def is_time(text: str) -> bool:
     """Whether the cell is a date or a time on a date, in any order of day and month."""
     return len(text) >= 6 and any(parse_time(text, order) for order in ("dmy", "mdy", "ymd"))
+
+
+def heads_a_time(name: str) -> bool:
+    """Whether a column's name is a time, be it as a spreadsheet's day number."""
+    return bool(re.fullmatch(r"[345]\d{4}(?:[.,]\d+)?", name)) or is_time(name)
 
 
 def parse_time_of_day(text: str) -> timedelta | None:

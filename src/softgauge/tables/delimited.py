@@ -1,10 +1,11 @@
 """Text files whose columns are set apart by a character or by spaces."""
 
+import codecs
 import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -38,7 +39,7 @@ def read_delimited(origin: str, content: Path | bytes, head: bytes, reading: Rea
     lines = list(islice(io.StringIO(text, newline=None), HEAD_ROWS + (options.header_row or 0)))
     lines = lines[:-1] if len(head) == HEAD_BYTES and len(lines) > 1 else lines
     separator, spacing = _find_separator(lines, options.separator)
-    if spacing or encoding.lower() not in ("ascii", "utf-8", "utf-8-sig") or re.search("\r[^\n]", text):
+    if spacing or codecs.lookup(encoding).name not in ("ascii", "utf-8", "utf-8-sig") or re.search("\r[^\n]", text):
         content = _as_utf8(origin, content, encoding, spacing)
     try:
         grid, line_of = _split(lines, separator, spacing)
@@ -129,7 +130,7 @@ def _read_body(
         )
 
     size = content.stat().st_size if isinstance(content, Path) else len(content)
-    numeric, comma = _plain_numbers(header, head, reading) if size > LARGE_BYTES else ([], False)
+    numeric, comma = _plain_numbers(header, head, separator, reading) if size > LARGE_BYTES else ([], False)
     if numeric:
         try:
             frame = read(as_text | dict.fromkeys(numeric, pl.Float64()), comma=comma)
@@ -148,9 +149,10 @@ def _read_body(
     raise InputError(f"Cannot read {origin}: {problem}. Check --separator and --header-row.")
 
 
-def _plain_numbers(header: Header, head: Grid, reading: Reading) -> tuple[list[str], bool]:
+def _plain_numbers(header: Header, head: Grid, separator: str, reading: Reading) -> tuple[list[str], bool]:
     """The columns that begin with plain numbers only, and whether these have decimal commas."""
-    marks = {decimal_shown(cell) for row in head[:20] for cell in row} - {None}
+    marks = set(filter(None, map(decimal_shown, islice(chain.from_iterable(head), 2000))))
+    marks = marks or ({"."} if separator == "," else set())
     if len(marks) != 1 or reading.options.decimal not in (None, *marks):
         return [], False
     plain = re.compile(rf"(?:-?\d+(?:[{marks.pop()}]\d*)?(?:[eE][+-]?\d+)?)?")

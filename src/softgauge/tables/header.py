@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from softgauge.errors import InputError
-from softgauge.tables.cells import NO_VALUE, kind
+from softgauge.tables.cells import NO_VALUE, heads_a_time, kind
 from softgauge.tables.limits import check_shape
 from softgauge.tables.names import clean_name, distinct, is_measure, names_time, says_only
 
@@ -98,7 +98,8 @@ class _Grid:
         """Whether a row above the data may belong to the header."""
         if self.times:
             return any(self.rows[i]) and not self._has_time(i)
-        return any(self._is_word(i, c) for c in self.numbers or self.used)
+        dashes = all(re.fullmatch("[-=]+", self.rows[i][c]) for c in self.used)
+        return dashes or any(self._is_word(i, c) for c in self.numbers or self.used)
 
     def _is_units(self, i: int) -> bool:
         cells = [cell for c in self.numbers if (cell := self.rows[i][c]) and cell != "-"]
@@ -106,12 +107,13 @@ class _Grid:
 
     def _times_across(self) -> int | None:
         """The row that has times where a header has names."""
-        for i, kinds in enumerate(self.kinds[:-1]):
-            times = [c for c, sort in enumerate(kinds) if sort == "time"]
-            if len(times) >= 2 and "number" not in kinds:
-                below = Counter(row[c] for row in self.kinds[i + 1 : i + 6] for c in times)
-                if below["number"] and not below["time"] and not self.times:
-                    return i
+        for i, row in enumerate([] if self.times else self.rows[:-1]):
+            times = [c for c in self.numbers if heads_a_time(row[c])]
+            plain = sum(self.kinds[i][c] == "number" for c in self.numbers)
+            if len(times) >= 2 and (not plain or (plain == len(times) and says_only(row[0], "tag"))):
+                return i
+            if plain > 1:
+                break
         return None
 
     def names_row(self, exact: bool) -> int | None:
@@ -120,6 +122,7 @@ class _Grid:
             return across
         filled = {i: sum(map(bool, self.rows[i])) for i in range(self.body) if self._is_heading(i)}
         least = min(len(self.used), max(2, len(self.used) / 2)) - (0 in self.used and len(self.used) == 2)
+        filled = {i: count for i, count in filled.items() if "".join(self.rows[i]).strip("-=")}
         rows = [i for i, count in filled.items() if (count == len(self.used) if exact else count >= least)]
         if not self.numbers and not self.times:
             row = max(filled, key=lambda i: filled[i], default=0)
@@ -128,13 +131,14 @@ class _Grid:
 
         def merit(i: int) -> tuple[bool, bool, int, bool, int, int]:
             row = self.rows[i]
+            named = any(names_time(row[c]) or says_only(row[c], "tag") for c in self.times or self.used)
             return (
                 not self._is_comment(i),
                 not (i - 1 in rows and self._is_units(i)),
                 sum(bool(row[c]) for c in self.numbers),
-                any(names_time(row[c]) for c in self.times or self.used),
+                named,
                 len(set(row) - {""}),
-                i,
+                -i if named else i,
             )
 
         return max(rows, key=merit, default=None)
@@ -150,7 +154,7 @@ class _Grid:
             units = below[0] if all(len(cell) <= 10 for cell in self.rows[below[0]]) else None
         others = [self.rows[i] for i in below if i != units]
         above = self.rows[row - 1] if row and sum(map(bool, self.rows[row - 1])) > 1 else [""] * width
-        groups = list(accumulate(above, lambda last, cell: cell or last))
+        groups: list[str] = list(accumulate(above, lambda last, cell: str(cell or last)))
         own = [clean_name(cell) for cell in self.rows[row][:width]]
         own[0] = own[0].lstrip("#%/ ") if self._is_comment(row) else own[0]
         repeats, names = Counter(own), []

@@ -57,7 +57,7 @@ def _one_row_each(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     kept = twice.select(index).join(once, on=index, how="left", maintain_order="left")
     differs = pl.DataFrame([(twice[name].fill_nan(None) != kept[name]).fill_null(False) for name in tags])
     clashes = int(differs.select(pl.any_horizontal(pl.all())).to_series().sum()) if tags else 0
-    if not reading.settled and clashes >= max(4, 0.3 * frame.height):
+    if not reading.settled and clashes >= (2 if repeated.all() else 4) and clashes >= 0.3 * frame.height:
         raise _many_rows_a_time(twice, reading)
     for column in differs:
         reading.drop(_REPEATED, column.name, int(column.sum()))

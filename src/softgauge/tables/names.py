@@ -13,7 +13,7 @@ KEYS = ("time", "unit", "reported")  # our own columns; every other one is a tag
 _SYMBOL = (
     r"(?:[kMGmµμunchd]?(?:V|A|W|Wh|VA|VArh?|Pa|bar[ag]?|g|t|m|L|l|S|Hz|J|N|Nm|Ω|ohm|mol|eq|s)|°\s?[CFK]?|(?i:deg\s?[CF]?)"
     r"|[CFK]|(?:wt|vol|mol)?\.?\s?%(?:RH)?|‰|h|hr|min|d|day|rpm|pp[mbt]v?|psi[ag]?|[NF]TU|FNU|pH|gpm|MGD|MLD?|cfs|ft|lb"
-    r"|KA|KW|KWH|kwh|kw|mmHg|CFU|MPN|吨|天|度|伏|千安|毫伏|厘米|公斤|千克)[23]?"
+    r"|Volts|Amps|KA|KW|KWH|kwh|kw|mmHg|CFU|MPN|吨|天|度|伏|千安|毫伏|厘米|公斤|千克)[23]?"
 )
 _MEASURE = re.compile(rf"(?:{_SYMBOL}|1(?=/))(?:\s?[/·*.]\s?(?:100\s?)?{_SYMBOL}){{0,3}}(?:[ -]Al)?")
 _BRACKETED = re.compile(r"(.*?)([(\[（【])([^()\[\]（）【】]{1,24})[)\]）】]")
@@ -41,14 +41,20 @@ _ROLES = {
         "reported report released approved authorised authorized completed result results 报告时间 报告日期 报出时间"
     ),
     "tag": _vocabulary(
-        "tag tagname name varname path tagpath point variable parameter signal item analyte determinand test metric"
-        " sensor channel measurement messstelle 位号 测点 点名 变量 参数 项目 指标"
+        "tag tagname tagid name varname path tagpath point variable parameter signal item analyte determinand"
+        " test metric sensor channel measurement messstelle 位号 测点 点名 变量 参数 项目 指标"
     ),
-    "value": _vocabulary("value values varvalue val result reading wert messwert valeur valor 值 数值 结果 测量值"),
+    "value": _vocabulary(
+        "value values varvalue intvalue floatvalue val result reading wert messwert valeur valor 值 数值 结果 测量值"
+    ),
     "measure": _vocabulary("unit units uom engunits eu einheit 单位"),
-    "quality": _vocabulary("quality opcquality qualitydetail qstatus validity qual qualität 质量码 质量戳"),
+    "quality": _vocabulary(
+        "quality opcquality qualitydetail qstatus dataintegrity questionable validity qual qualität 质量码 质量戳"
+    ),
     "status": _vocabulary("status flag q 状态 质量"),
-    "counter": _vocabulary("index id no nr row unnamed column 序号"),
+    "start": _vocabulary("start begin from beginn von"),
+    "end": _vocabulary("end ending until to ende bis"),
+    "counter": _vocabulary("index id no nr row record unnamed column 序号"),
 }
 
 

@@ -1,6 +1,5 @@
 """What a user may say about how files are to be read. Whatever is left unsaid is decided from the files."""
 
-import codecs
 import re
 from datetime import timedelta
 from typing import Any, Literal, Self
@@ -110,7 +109,8 @@ class ReadOptions(BaseModel):
     @classmethod
     def _is_encoding(cls, name: str | None) -> str | None:
         try:
-            return name and "".encode(name) is not None and codecs.lookup(name).name
+            "".encode(name or "utf-8")  # refuses codecs that are not for text
+            return name
         except (LookupError, UnicodeError):
             raise ValueError(f"there is no encoding {name!r}. Use a name like utf-8, cp1252 or gb18030") from None
 

@@ -84,7 +84,7 @@ def read_plant(history: Source, labs: Source, targets: list[str] | str, options:
         by_row=readings["time"].dtype == pl.Int64,
         zone=zone_of(readings["time"]),
         history=past.habits,
-        labs=lab.habits.model_copy(deep=True),
+        labs=lab.habits.model_copy(update={"carried": []} if lab is past else {}, deep=True),
         memory=past.memory,
     )
     measures = {name: past.habits.measures[name] for name in feed.tags if name in past.habits.measures}

@@ -17,14 +17,23 @@ _OPC_GOOD = [str(code) for code in range(192, 220)]
 _SYSTEMS = (
     ("opcquality", (), _OPC_GOOD),
     ("qualitydetail", (), _OPC_GOOD),
+    ("dataintegrity", (), _OPC_GOOD),
+    ("questionable", (), ["false", "0"]),
     ("ip_trend_qstatus", (), ["0"]),
     ("validity", ("varname",), ["1"]),
     ("quality", ("tagname", "vvalue"), ["0"]),
 )
 
 
+def _code(cell: object) -> str:
+    try:
+        return f"{float(str(cell)):.10g}"
+    except ValueError:
+        return key(str(cell))
+
+
 def _codes(column: pl.Series) -> dict[object, str]:
-    return {cell: code for cell in column.drop_nulls().unique() if (code := key(str(cell)).removesuffix(".0"))}
+    return {cell: code for cell in column.drop_nulls().unique() if (code := _code(cell))}
 
 
 def speaks_of_quality(column: pl.Series, reading: Reading) -> bool:
@@ -49,8 +58,10 @@ def choose_quality(sheet: Sheet, free: list[str], reading: Reading) -> str | Non
     return max(names, key=lambda name: key(name) in ("opcquality", "qualitydetail"), default=None)
 
 
-def not_good(column: pl.Series, sheet: Sheet, reading: Reading) -> pl.Series:
+def not_good(column: pl.Series, keys: pl.DataFrame, sheet: Sheet, reading: Reading) -> pl.Series:
     """For each row, whether its quality code condemns it. An empty code does not."""
+    if keys["time"].has_nulls():
+        column = column.set(keys["time"].is_null(), None)
     codes = _codes(column)
     good = _good_codes(column.name, set(codes.values()), sheet, reading)
     worded = not reading.options.good
@@ -64,13 +75,17 @@ def not_good(column: pl.Series, sheet: Sheet, reading: Reading) -> pl.Series:
 
 def _good_codes(name: str, codes: set[str], sheet: Sheet, reading: Reading) -> list[str]:
     if reading.options.good:
-        return [key(code) for code in split_list(reading.options.good)]
-    if known := reading.habits.good.get(key(name)):
-        if reading.settled or codes <= set(known) or known == _OPC_GOOD:
-            return known
+        return [_code(code) for code in split_list(reading.options.good)]
+    known = reading.habits.good.get(key(name))
+    if known and (reading.settled or codes <= set(known) or known == _OPC_GOOD):
+        return known
     present = {key(other) for other in sheet.frame.columns}
     for column, company, good in _SYSTEMS:
-        if key(name) == column and present.issuperset(company):
+        if (
+            key(name) == column
+            and present.issuperset(company)
+            and any(c.isdigit() or c in ("true", "false") for c in codes)
+        ):
             return good
     if "192" in codes:
         return _OPC_GOOD
@@ -80,7 +95,7 @@ def _good_codes(name: str, codes: set[str], sheet: Sheet, reading: Reading) -> l
         return list(codes)
     raise InputError(
         f"The quality column {name!r} of {sheet.origin} has the codes {listed(sorted(codes))}, whose meaning differs "
-        f"between systems. Say which are good, as in --good {min(codes)}, or disregard them with --quality-column none."
+        f"between systems. Say which are good with --good, or disregard them with --quality-column none."
     )
 
 

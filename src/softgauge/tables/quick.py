@@ -56,7 +56,10 @@ def _roles(names: tuple[str, ...], wanted: tuple[str, ...], keys: tuple[tuple[st
         raise _Declined
     roles = {meant: name for name, meant in pair_names(names, wanted).items()}
     for role, given in keys:
-        roles |= {role: name for spelling in (role, given) for name in names if key(name) == key(spelling)}
+        if found := [name for spelling in (given, role) for name in names if key(name) == key(spelling)]:
+            roles[role] = found[0]
+    if any(re.search("(?i)utc|gmt", roles.get(role, "")) for role, _ in keys):
+        raise _Declined
     others = set(names) - set(roles.values())
     if any(names_time(name) or suggests(name, "quality", "status", "tag", "value", "reported") for name in others):
         raise _Declined

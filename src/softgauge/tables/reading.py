@@ -36,6 +36,7 @@ class Habits(BaseModel):
 
     time: list[str] = []
     reported: str | None = None
+    long: list[str] = []  # the columns of tags and of values, if the table is long
     date_order: DateOrder | None = None
     late_midnight: bool = False  # 00:00 carries the date of the day that it ends
     decimal: Decimal | None = None
@@ -142,4 +143,4 @@ def split_list(text: str) -> list[str]:
 def sample(cells: pl.Series, size: int) -> list:
     """About `size` filled cells from all along a column."""
     filled = cells.drop_nulls() if cells.has_nulls() else cells
-    return (filled if len(filled) < 2 * size else filled[:: len(filled) // size]).to_list()
+    return filled.gather_every(max(1, len(filled) // size)).to_list()

@@ -152,8 +152,8 @@ def find_lab_columns(
         filled, changed = readings.select(filled=value.is_not_null(), changed=changes)
         if name in in_sheet and changed.sum() <= 1.5 * samples.height:
             found[name] = "it is also in the lab sheet"
-        elif rare and 3 <= filled.sum() <= (filled & sampled).sum() / 0.9:
+        elif rare and 3 <= filled.sum() <= int((filled & sampled).sum()) / 0.9:
             found[name] = "it has values only when the lab samples"
-        elif rare and max(5, count / 2) <= changed.sum() <= (changed & sampled).sum() / 0.9:
+        elif rare and max(5, count / 2) <= changed.sum() <= int((changed & sampled).sum()) / 0.9:
             found[name] = "it changes only when the lab samples"
     return {} if in_sheet.issuperset(tags_of(readings)) and len(in_sheet) > 1 else found

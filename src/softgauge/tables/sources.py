@@ -139,18 +139,16 @@ def _text(value: object) -> str:
 
 
 def _from_rows(rows: Sequence[Mapping[str, Any]]) -> Sheet:
-    spellings = dict.fromkeys(name for row in rows for name in row)
-    limits.check_shape("The list of rows", len(rows), len(spellings))
-    columns: dict[str, list[str | None]] = {}
+    given = dict.fromkeys(name for row in rows for name in row)
+    limits.check_shape("The list of rows", len(rows), len(given))
+    names = {name: clean_name(str(name).encode(errors="replace").decode()) or "column" for name in given}
+    columns: dict[str, list[str | None]] = {name: [None] * len(rows) for name in names.values()}
     for number, row in enumerate(rows):
         for name, value in row.items():
             if isinstance(value, Mapping | list | tuple | set | bytes):
                 raise InputError(f"Row {number + 1} has a nested value for {name!r}. Give one number or text for each.")
-            if spellings[name] is None:
-                spellings[name] = clean_name(str(name).encode(errors="replace").decode())
-            cells = columns.get(spellings[name]) or columns.setdefault(spellings[name], [None] * len(rows))
             if value is not None and value == value:
                 text = _text(int(value) if isinstance(value, bool) else value)
-                cells[number] = text.encode(errors="replace").decode()
+                columns[names[name]][number] = text.encode(errors="replace").decode()
     frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     return Sheet("the rows", frame, "rows")

@@ -12,12 +12,12 @@ from softgauge.tables.reading import Reading, sample
 from softgauge.tables.zones import in_zone, zone_of
 
 MOMENT = pl.Datetime("us")
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
 _EXCEL_1970 = 25569
 # Counts that stand for a time: the range that they plausibly have, microseconds a step, and what to call them.
 _COUNTS = {
-    "excel": (_EXCEL_1970, 73051, _DAY, "spreadsheet day numbers"),
-    "excel-millionths": (_EXCEL_1970 * 1e6, 73051e6, _DAY / 1e6, "spreadsheet day numbers times a million"),
+    "excel": (_EXCEL_1970, 73051, DAY, "spreadsheet day numbers"),
+    "excel-millionths": (_EXCEL_1970 * 1e6, 73051e6, DAY / 1e6, "spreadsheet day numbers times a million"),
     "s": (3e8, 4.2e9, 1e6, "seconds since 1970, in UTC"),
     "ms": (3e11, 4.2e12, 1e3, "milliseconds since 1970, in UTC"),
     "us": (3e14, 4.2e15, 1, "microseconds since 1970, in UTC"),
@@ -131,7 +131,8 @@ def _format_of(cell: str, order: DateOrder | None) -> str | None:
 
 def _spelt(cells: pl.Series, order: DateOrder | None, origin: str, reading: Reading) -> pl.Series:
     """Polars reads the commonest spellings of the column; what is left is read cell by cell."""
-    pieces, rest = [], cells
+    pieces: list[pl.Series] = []
+    rest = cells
     for _ in range(4):
         some = sample(rest, 5) if len(rest) - rest.null_count() > 50 else []
         form = next(filter(None, (_format_of(cell, order) for cell in some)), None)
@@ -139,7 +140,7 @@ def _spelt(cells: pl.Series, order: DateOrder | None, origin: str, reading: Read
             break
         times = rest.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         ends = [times.to_physical().min(), times.to_physical().max()]
-        if any(end is None or not -25567 * _DAY <= end < 84006 * _DAY for end in ends):  # type: ignore[operator]
+        if any(end is None or not -25567 * DAY <= end < 84006 * DAY for end in ends):  # type: ignore[operator]
             times = (
                 times.to_frame()
                 .select(pl.when(pl.first().dt.year().is_between(1900, 2199)).then(pl.first()))
@@ -248,15 +249,15 @@ def _likely_orders(
 
     def agrees(times: pl.Series) -> bool:
         starts = [other.to_physical().min() for other in stated if other.null_count() < len(other)]
-        return any(abs(times[0] - start) < _DAY for start in starts)
+        return any(abs(times[0] - start) < DAY for start in starts)
 
     def runs_on(times: pl.Series) -> bool:
         steps = times.diff().drop_nulls()
-        return len(steps) > 1 and steps.median() < _DAY * 0.9 and steps.max() < 7 * _DAY  # type: ignore[operator]
+        return len(steps) > 1 and 2 * (steps < DAY * 0.9).sum() > len(steps) and bool((steps < 7 * DAY).all())
 
     def fits(times: pl.Series) -> bool:
         first, last = reading.span or (0, 0)
-        return bool(times.is_between(first - 2 * _DAY, last + 2 * _DAY).all())
+        return bool(times.is_between(first - 2 * DAY, last + 2 * DAY).all())
 
     for test in (agrees, runs_on, fits):
         if len(passed := [order for order, times in micro.items() if len(times) and test(times)]) == 1:

@@ -1,6 +1,7 @@
 """Columns of cells become columns of numbers. Null is a gap; NaN is a reading that is known to be bad."""
 
 import math
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -51,9 +52,8 @@ class Numbers:
             return reading.options.decimal
         if sheet.kind == "rows" and reading.settled:
             return reading.habits.decimal or "."
-        marks = Counter(self._shown.values())
-        if mark := self._shown.get(cells.name) or (marks and marks.most_common(1)[0][0]):
-            return mark
+        if marks := Counter(self._shown.values()):
+            return self._shown.get(cells.name) or marks.most_common(1)[0][0]
         unclear = cells.filter(cells.str.contains(EITHER))
         commas = unclear.str.contains(",", literal=True).any()
         if not commas and (sheet.separator in (",", None) or not len(unclear)):
@@ -106,10 +106,10 @@ class Numbers:
         """What each cell that is no plain number stands for, or None if the column is one of text."""
         reading, habits = self.reading, self.reading.habits
         counts = dict(odd.to_frame("cell").group_by("cell", maintain_order=True).len().rows())
-        if not reading.settled and not numbers.count() and len(counts) > 1000:
-            if not any(parse_number(cell, decimal) for cell in sample(odd, 300)):
-                reading.dropped[name] = "text, not numbers"
-                return None
+        prose = not reading.settled and not numbers.count() and len(counts) > 1000  # spare parsing every cell of it
+        if prose and not any(parse_number(cell, decimal) for cell in sample(odd, 300)):
+            reading.dropped[name] = "text, not numbers"
+            return None
         parsed = {cell: number for cell in counts if (number := parse_number(cell, decimal))}
         words = [cell for cell in counts if cell not in parsed and not NO_VALUE.search(cell[:200].strip())]
         if not reading.settled:
@@ -155,7 +155,7 @@ class Numbers:
         if number.measure and key(number.measure) != key(habits.measures.get(name, number.measure)):
             return math.nan, "measure"
         if not number.bound:
-            return number.value, ""
+            return number.value, "thousands" if abs(number.value) >= 1000 and re.match(EITHER, cell) else ""
         if policy == "drop":
             return math.nan, "censored"
         halve = number.bound == "<" and policy == "half" and number.value > 0
@@ -170,6 +170,7 @@ _ACCOUNTS = {
     "censored": "Dropped {}: beyond a detection limit",
     "half": "Took {} below a detection limit as half the limit; --censored overrides",
     "limit": "Took {} beyond a limit as the limit; --censored overrides",
+    "thousands": "Took the mark in {} for a thousands separator; --decimal overrides",
     "switch": "Took {} such as on and off as 1 and 0",
 }
 

@@ -55,7 +55,8 @@ def read_workbook(origin: str, content: Path | bytes, reading: Reading) -> list[
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, int]:
-    """A sheet as text, and how many of its cells are numbers or times. Numbers are read apart, as the library's text rounds them."""
+    """A sheet as text, and how many of its cells are numbers or times."""
+    # Numbers are read apart, as the library's text rounds them.
     text, numbers = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in ("string", "float")
     )
