@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softgauge.numerics.arrays import Floats
+from softgauge.numerics.compiled import fast_kernel
 from softgauge.sensor.default.kernel import Kernel, matern
 
 MOST_LINEAR, MOST_AXES, MOST_LANDMARKS = 96, 48, 256
@@ -51,13 +52,26 @@ class Basis:
     def expand(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
         """The features and a column for the target, those whose weights drift, and the variance that they miss."""
         linear, points = np.split((columns - self.centre) @ self.projection, [self.linear], axis=1)
-        lengths = (points**2).sum(axis=1), (self.landmarks**2).sum(axis=1)
-        curved = matern(points @ self.landmarks.T, *lengths)[0] @ self.whitening
-        missed = self.curved * np.maximum(1 - np.einsum("ij,ij->i", curved, curved), 0)
+        curved = _likeness(points @ self.landmarks.T, _lengths(points), _lengths(self.landmarks)) @ self.whitening
+        missed = self.curved * np.maximum(1 - _lengths(curved), 0)
         ones = np.ones((len(columns), 1))
         features = np.hstack([ones, linear, np.sqrt(self.curved) * curved, 0 * ones])
         gains, shape = self.drifting
         return features, np.hstack([linear[:, :gains], curved[:, :shape]]), missed
+
+
+def _lengths(points: Floats) -> Floats:
+    return np.einsum("ij,ij->i", points, points)
+
+
+@fast_kernel
+def _likeness(products: Floats, left: Floats, right: Floats) -> Floats:
+    """The curved kernel, in place of the dot products of points with these squared lengths."""
+    for i in range(len(left)):
+        row, length = products[i], left[i]
+        for j in range(len(right)):
+            row[j] = matern(length + right[j] - 2 * row[j])[0]
+    return products
 
 
 def _principal(points: Floats, most: int, rng: np.random.Generator) -> Floats:
@@ -72,13 +86,13 @@ def _principal(points: Floats, most: int, rng: np.random.Generator) -> Floats:
 def _landmarks(points: Floats, rng: np.random.Generator) -> tuple[list[int], Floats]:
     """Randomly pivoted Cholesky: each landmark is drawn in proportion to what the earlier ones miss."""
     features, missed, chosen = np.zeros((MOST_LANDMARKS, len(points))), np.ones(len(points)), []
-    lengths = (points**2).sum(axis=1)
+    lengths = _lengths(points)
     for k in range(MOST_LANDMARKS):
         total = np.cumsum(np.where(missed > 1e-5, missed, 0))
         if not total[-1]:
             break
         i = int(np.searchsorted(total, rng.random() * total[-1], side="right"))
-        column = matern(points[[i]] @ points.T, lengths[[i]], lengths)[0][0] - features[:k, i] @ features[:k]
+        column = _likeness(points[[i]] @ points.T, lengths[[i]], lengths)[0] - features[:k, i] @ features[:k]
         features[k] = column / np.sqrt(column[i])
         missed -= features[k] ** 2
         chosen.append(i)

@@ -11,7 +11,7 @@ from softgauge.sensor.default.process import Process
 from softgauge.sensor.member import Batch
 
 _PIECE = 512  # rows or results handled at once
-_REFIT_GROWTH = 32  # the shared weights are refitted when the results have grown by one part in this many
+_REFIT_GROWTH = 16  # the shared weights are refitted when the results have grown by one part in this many
 _KEEP = 0.995  # of the record, per result
 _PRIOR_ERRORS = 2.0  # as if every process had made these, which draws the weights towards equal
 

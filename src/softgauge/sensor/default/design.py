@@ -9,8 +9,9 @@ from softgauge.numerics.arrays import Floats
 from softgauge.numerics.threads import in_parallel, one_blas_thread
 from softgauge.sensor.default.basis import Basis
 from softgauge.sensor.default.blend import Blend
+from softgauge.sensor.default.block import Block
 from softgauge.sensor.default.drift import Crowding
-from softgauge.sensor.default.evidence import Block, Evidence, Prior
+from softgauge.sensor.default.evidence import Evidence, Prior
 from softgauge.sensor.default.history import History
 from softgauge.sensor.default.kernel import Kernel
 from softgauge.sensor.default.process import Process

@@ -1,4 +1,4 @@
-"""Tuning a kernel by the marginal likelihood of a few blocks of results.
+"""Tuning a kernel by the marginal likelihood of a few blocks of results, taken as independent.
 
 Every window of every input has a relevance of its own. A prior ties these together by input and by lag, which lets
 hundreds of them be fitted to a few hundred results, and finds each input's dead time and lag.
@@ -7,17 +7,14 @@ hundreds of them be fitted to a few hundred results, and finds each input's dead
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from softgauge.numerics.arrays import Floats
-from softgauge.sensor.default import warp
-from softgauge.sensor.default.drift import WILD
+from softgauge.sensor.default.block import LEAST_NOISE, Block
 from softgauge.sensor.default.history import CYCLES, History
-from softgauge.sensor.default.kernel import CURVED, FAST, GAINS, LINEAR, SHAPE, SLOW, SMOOTH, Kernel, matern
-from softgauge.sensor.member import Points
+from softgauge.sensor.default.kernel import Kernel
 
 _ROUNDS = (10, 10, 20)  # steps of the search
-_LEAST_NOISE, _MOST_BEND = 1e-5, 0.9
+_MOST_BEND = 0.9
 # The prior's standard deviations, on a log scale but for the bend.
 _SIZE, _SCALE, _BEND, _INPUT, _WINDOW, _CYCLE = 1.5, 1.2, 0.5, 1.0, 0.5, 1.3
 
@@ -30,72 +27,6 @@ class Prior:
     fading: float  # how fast relevance falls with lag
     by_lag: float  # how far relevance may depart from that, for all inputs together
     smoothness: float  # the correlation between the linear weights of adjacent windows
-
-
-class Block:
-    """Results whose joint likelihood is taken exactly. Blocks are treated as independent of one another."""
-
-    def __init__(self, columns: Floats, points: Points, values: Floats) -> None:
-        self.columns, self.values = columns, values
-        self.same = (points.unit[:, None] == points.unit).astype(float)
-        self.apart = np.abs(points.time[:, None] - points.time).astype(float)
-        self.doubt = np.zeros(len(values))  # extra noise variance of wild results
-        self.next_doubt = self.doubt
-
-    def loss(self, kernel: Kernel) -> tuple[float, Floats, Floats, Floats, float]:
-        """Minus the log likelihood, and its gradient by log deviations, log scales, log relevance and the bend."""
-        flat, points = kernel.embed(self.columns, LINEAR), kernel.embed(self.columns, CURVED)
-        linear, products = flat @ flat.T, points @ points.T
-        curved, steepness = matern(products, products.diagonal(), products.diagonal())
-        ages = self.apart * (1 / kernel.scales[:, None, None])
-        drifts = np.exp(-np.minimum(ages, 50))
-        drifts *= self.same
-        drifts *= kernel.drifts[:, None, None]
-        on_linear, on_curved = 1 + drifts[GAINS], kernel.curved + drifts[SHAPE]
-        covariance = linear * on_linear + curved * on_curved + kernel.offset * self.same + 1
-        covariance += drifts[FAST] + drifts[SLOW] + drifts[SMOOTH] * (1 + ages[SMOOTH])
-        covariance[np.diag_indices_from(covariance)] += kernel.noise + self.doubt
-
-        inverse, log_determinant = _invert(covariance)
-        latent, log_slope = self._warped(kernel.bend)
-        nudged, nudged_log_slope = self._warped(kernel.bend + 1e-6)
-        pull = inverse @ latent
-        loss = (pull @ latent + log_determinant) / 2 + log_slope
-        by_bend = (pull @ (nudged - latent) + nudged_log_slope - log_slope) / 1e-6
-        left_out = 1 / inverse.diagonal()  # the variance of each result given the others
-        self.next_doubt = np.maximum((pull * left_out / WILD) ** 2 - left_out + self.doubt, 0)
-
-        weight = inverse - np.outer(pull, pull)  # twice the gradient by the covariance
-        drifts *= weight
-        drifts[GAINS] *= linear
-        drifts[SHAPE] *= curved
-        by_drift, by_scale = drifts.sum(axis=(1, 2)), np.einsum("kij,kij->k", drifts, ages)
-        by_drift[SMOOTH] += by_scale[SMOOTH]
-        by_scale[SMOOTH] = np.vdot(drifts[SMOOTH], ages[SMOOTH] ** 2)
-        by_noise = (kernel.noise - _LEAST_NOISE) * weight.trace()
-        by_others = by_noise, kernel.curved * np.vdot(weight, curved), kernel.offset * np.vdot(weight, self.same)
-        tension = weight * on_curved * steepness
-        tension[np.diag_indices_from(tension)] -= tension.sum(axis=1)
-        by_relevance = [
-            np.einsum("ij,ij->j", kernel.pull_back(by_embedding, part), self.columns)
-            for part, by_embedding in ((LINEAR, (weight * on_linear) @ flat), (CURVED, tension @ points))
-        ]
-        return loss, np.append(by_drift, by_others), by_scale / 2, np.array(by_relevance), by_bend
-
-    def _warped(self, bend: float) -> tuple[Floats, float]:
-        latent = warp.to_latent(self.values, bend)
-        return latent, np.log(warp.slope(latent, bend)).sum()
-
-
-def _invert(covariance: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant."""
-    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError
-    log_determinant = 2 * np.log(factor.diagonal()).sum()
-    half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-    half[np.diag_indices_from(half)] /= 2
-    return np.add(half, half.T, order="C"), log_determinant
 
 
 def _chain(length: int, correlation: float) -> Floats:
@@ -136,7 +67,7 @@ class Evidence:
             inputs=self.history.inputs,
             drifts=np.array(drifts),
             scales=self.scales * np.exp(_SCALE * scale),
-            noise=noise + _LEAST_NOISE,
+            noise=noise + LEAST_NOISE,
             curved=curved,
             offset=offset,
             bend=_MOST_BEND * float(np.tanh(_BEND * bend)),

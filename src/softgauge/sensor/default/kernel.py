@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from softgauge.numerics.arrays import Floats
+from softgauge.numerics.compiled import inlined
+from softgauge.numerics.vector import exp64
 
 LINEAR, CURVED = range(2)
 FAST, SLOW, SMOOTH, GAINS, SHAPE = range(5)
@@ -49,8 +51,9 @@ def _mixed(columns: Floats, mixing: Floats, inputs: int) -> Floats:
     return columns
 
 
-def matern(products: Floats, left: Floats, right: Floats) -> tuple[Floats, Floats]:
-    """Matérn 3/2 from points' dot products and squared lengths, and its derivative by the dot product."""
-    distance = np.sqrt(3 * np.maximum(left[:, None] + right - 2 * products, 0))
-    decay = np.exp(-distance)
+@inlined
+def matern(squared_distance: float) -> tuple[float, float]:
+    """Matérn 3/2, and its derivative by minus half the squared distance."""
+    distance = np.sqrt(3 * max(squared_distance, 0.0))
+    decay = exp64(-distance)
     return (1 + distance) * decay, 3 * decay
