@@ -1,7 +1,10 @@
 """Independent jobs on the local cores or on a Dask cluster, with the same results either way."""
 
+import operator
+import pickle
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -113,6 +116,7 @@ def _drain(
 def _on_cluster(attempt: Callable[[Job], Any], jobs: Sequence[Job], address: str) -> Outcomes:
     """Dask gives a dead worker's jobs to the others, and gives up on a job that kills several."""
     try:
+        import cloudpickle
         import distributed
     except ImportError:
         raise InputError("--cluster needs Dask. Install it with: pip install 'softgauge[cluster]'") from None
@@ -123,14 +127,13 @@ def _on_cluster(attempt: Callable[[Job], Any], jobs: Sequence[Job], address: str
             f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`, and give its "
             "address like tcp://host:8786."
         ) from error
-    with client:
-        # Each large argument travels once however many jobs share it, and as a task, so that it outlives a worker.
-        shared: dict[int, Any] = {}
-        for argument in (argument for job in jobs for argument in job):
-            if id(argument) not in shared:
-                shared[id(argument)] = client.submit(_Parcel(argument), key=f"argument-{client.id}-{len(shared)}")
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would be lost with its worker
+        # Each argument travels once, however many jobs share it, and as bytes, so the scheduler needs no Softgauge.
+        parts = {id(part): part for job in [(attempt,), *jobs] for part in job}
+        sent = {key: client.submit(pickle.loads, cloudpickle.dumps(part), pure=False) for key, part in parts.items()}
         running = {
-            client.submit(_call, attempt, *(shared[id(argument)] for argument in job), pure=False): number
+            client.submit(operator.call, sent[id(attempt)], [sent[id(part)] for part in job], pure=False): number
             for number, job in enumerate(jobs)
         }
         staffed = time.monotonic()
@@ -159,17 +162,3 @@ def _has_workers(client: Any) -> bool:
         return bool(client.sync(client.scheduler.ncores, callback_timeout=PATIENCE / 4))
     except Exception:  # the scheduler is gone or silent, which the caller finds out
         return False
-
-
-@dataclass
-class _Parcel:
-    """A task that gives `content`. Dask would look inside a bare list or record for tasks of its own."""
-
-    content: Any
-
-    def __call__(self) -> Any:
-        return self.content
-
-
-def _call(attempt: Callable[[Job], Any], *job: Any) -> Any:
-    return attempt(job)

@@ -98,6 +98,26 @@ def test_a_correction_is_as_if_the_wrong_value_had_never_come(case, start):
         assert_same(offline(case, 360, 370, wrong), offline(case, 360, 370))
 
 
+def test_a_retest_counts_beside_the_first_result_as_it_does_offline(case, start):
+    retest = spoilt(case)[1].with_columns(pl.col("y") + 0.3, pl.col("reported") + 8 * HOUR, z=pl.lit(None, pl.Float64))
+    labs = pl.concat([case.labs, retest])
+    assert_same(feed(start(), case, 300, 350, rows=12, labs=labs), offline(case, 300, 350, labs))
+
+
+def test_values_carried_forward_or_stored_on_change_survive_repeats_and_a_stray_row(start):
+    table, _, truth = plant(400)
+    row = pl.int_range(pl.len())
+    table = table.with_columns(y=pl.Series(truth), heat=pl.when(row % 3 == 0).then("heat"))
+    table = table.with_columns(y=pl.when(row % 8 == 0).then("y").forward_fill())
+    sensor = softgauge.fit(table.head(300), target="y", lab_delay="1h", hold="heat", method="ridge")
+    service = start(sensor)
+    answers = [service.post_readings(as_json(table[300:340]))]
+    service.post_readings(as_json(table[301:330]))
+    service.post_readings(as_json(table[339].with_columns(pl.col("time") + 2000 * HOUR)))
+    answers += [start(sensor).post_readings(as_json(batch)) for batch in table[340:].iter_slices(20)]
+    assert_same(pl.concat(answers), sensor.observe(table[300:]))
+
+
 def test_a_withdrawn_result_is_unlearnt_and_can_be_entered_again(case, start):
     _, right, without = spoilt(case)
     feed(service := start(), case, 300, 340)

@@ -92,7 +92,7 @@ def post_readings(service: Live, body: Body, idempotency_key: Annotated[str, Hea
 
 @routes.post("/labs", openapi_extra=_TAKES_ROWS)
 def post_labs(service: Live, body: Body) -> Receipt:
-    """Hand in a list of rows with the lab sheet's columns. A new value for a known sample corrects it."""
+    """Hand in a list of rows with the lab sheet's columns. A new value for the same times is a correction."""
     return service.post_labs(body)
 
 
@@ -125,9 +125,9 @@ def enter_result(service: Live, entry: Entry) -> Receipt:
 
 
 @routes.delete("/results")
-def withdraw_result(service: Live, time: Time, target: str, unit: str = "") -> Receipt:
-    """Withdraw a sample's result. The sensor carries on as if it had never come."""
-    return service.withdraw(time, unit, target)
+def withdraw_result(service: Live, time: Time, target: str, unit: str = "", value: float | None = None) -> Receipt:
+    """Withdraw a sample's results, or the one with this value. The sensor carries on as if they had never come."""
+    return service.withdraw(time, unit, target, value)
 
 
 @routes.delete("/readings", status_code=204)

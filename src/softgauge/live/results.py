@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from softgauge.live.journal import Journal
+from softgauge.live.reader import carried_until
 from softgauge.sensor.sensor import Sensor
+from softgauge.tables import Feed
 
 Sample = tuple[int, str, str]
 
@@ -31,17 +33,18 @@ class Sorting:
     voided: list[Result] = field(default_factory=list)
     replacements: list[Result] = field(default_factory=list)  # each takes the place in history of a voided one
     repeated: int = 0
+    retests: int = 0  # among the new
 
 
 def standing(journal: Journal, sample: Sample) -> list[Result]:
     return [result for result in _recorded(journal, sample) if not result.void]
 
 
-def sort_results(journal: Journal, rows: Iterable[tuple[Any, ...]], insist: bool = False) -> Sorting:
-    """A message that brings an unheard value for a known sample corrects it.
+def sort_results(journal: Journal, feed: Feed, rows: Iterable[tuple[Any, ...]], insist: bool = False) -> Sorting:
+    """Another value for a known sample corrects it, unless it has another report time: that is a retest, as in `run`.
 
-    A value that was corrected or withdrawn is a stale copy if it comes again, unless it now has a later report time
-    or the sender `insist`s.
+    A value that was corrected or withdrawn is a stale copy if it comes again with no later report time. A sender who
+    `insist`s replaces whatever the sample has.
     """
     samples: dict[Sample, dict[float, Result]] = defaultdict(dict)
     for row in rows:
@@ -54,16 +57,28 @@ def sort_results(journal: Journal, rows: Iterable[tuple[Any, ...]], insist: bool
             for result in given.values()
             if (old := recorded.get(result.value)) is None or (old.void and (insist or result.reported > old.reported))
         ]
-        wrong = [old for old in recorded.values() if not old.void and old.value not in given]
+        if not (recorded or insist):
+            unheard = [result for result in unheard if not _only_carried(journal, feed, result)]
+        others = [old for old in recorded.values() if not old.void and old.value not in given]
+        wrong = [old for old in others if insist or old.reported in {result.reported for result in unheard}]
         sorting.repeated += len(given) - len(unheard)
-        if wrong and unheard:
+        if wrong:
             first = min(wrong, key=lambda old: old.seq)
             place = {"seq": first.seq, "reported": first.reported} if insist else {"seq": first.seq}
             sorting.voided += wrong
             sorting.replacements += [result._replace(**place) for result in unheard]
         else:
             sorting.new += unheard
+            sorting.retests += len(unheard) * bool(others)
     return sorting
+
+
+def _only_carried(journal: Journal, feed: Feed, result: Result) -> bool:
+    """In an old row that is sent again, the feed can no longer tell a value carried forward from a new result."""
+    if (until := carried_until(feed, result.unit, result.target)) is None or result.time >= until:
+        return False
+    query = "SELECT value FROM results WHERE time < ? AND unit = ? AND target = ? ORDER BY time DESC LIMIT 1"
+    return journal.one(query, *result[:3]) in (result.value, None)
 
 
 def has_learnt(sensor: Sensor, result: Result) -> bool:

@@ -14,6 +14,7 @@ import polars as pl
 from softgauge.errors import InputError, unknown
 from softgauge.live import messages
 from softgauge.live.metrics import Metrics
+from softgauge.live.reader import set_back
 from softgauge.live.replay import with_columns
 from softgauge.live.results import Result, Sorting, has_learnt, sort_results, standing
 from softgauge.live.state import Retention, State
@@ -91,30 +92,31 @@ class Service:
         nothing = self.timeline.frame([], {})
         return self._submit(lambda feed: Events(with_columns(nothing, feed.tags), results, []), insist=True)[1]
 
-    def withdraw(self, sampled: datetime | int, unit: str | None, target: str) -> Receipt:
-        """Take back a sample's result. Withdrawing it twice does no harm."""
+    def withdraw(self, sampled: datetime | int, unit: str | None, target: str, value: float | None = None) -> Receipt:
+        """Take back a sample's results, or only the one with this `value`. Doing so twice does no harm."""
         with self.state.upkeep:
             sample = self._sample(sampled, unit, target)
             if not self.journal.run("SELECT 1 FROM results WHERE time = ? AND unit = ? AND target = ?", *sample):
                 raise InputError(
                     f"The service holds no result for {target} sampled at {self.timeline.text(sample[0])}."
                 )
-            wrong = standing(self.journal, sample)
+            wrong = [result for result in standing(self.journal, sample) if value in (None, result.value)]
             return Receipt(withdrawn=len(wrong), notes=self._revise(Sorting(voided=wrong)))
 
     def withdraw_readings(self, after: int) -> None:
         """Take back every reading later than `after`, as when a clock ran ahead."""
-        with self.state.upkeep:
-            changed = [seq for (seq,) in self.journal.run("SELECT seq FROM messages WHERE last > ?", after)]
-            if (
-                after < self.state.tenures[0].fitted_until
-                or min(changed, default=1e99) <= self.state.checkpoints.usable[0]
-            ):
+        state, journal = self.state, self.journal
+        with state.upkeep:
+            changed = [seq for (seq,) in journal.run("SELECT seq FROM messages WHERE last > ?", after)]
+            fitted_until = state.tenures[0].fitted_until
+            if after < fitted_until or any(seq <= state.checkpoints.usable[0] for seq in changed):
                 raise InputError("Some of those readings were used in fitting, or are older than the journal.")
-            with self.state.rewriting(changed):
-                self.journal.run("UPDATE messages SET last = ?1, key = NULL WHERE last > ?1", after)
-                self.journal.run("DELETE FROM estimates WHERE time > ?", after)
-                self.journal.run("DELETE FROM latest WHERE time > ?", after)
+            with state.rewriting(changed):
+                journal.run("UPDATE messages SET last = ?1, key = NULL WHERE last > ?1", after)
+                journal.run("DELETE FROM estimates WHERE time > ?", after)
+                journal.run("DELETE FROM latest WHERE time > ?", after)
+                state.feed = set_back(state.feed, after, fitted_until)
+                journal.note(feed=state.feed.model_dump_json())
             log.warning(f"The readings after {self.timeline.text(after)} have been set aside.")
 
     def current(self) -> pl.DataFrame:
@@ -148,19 +150,22 @@ class Service:
                 with state.held():
                     if key and (known := self.journal.readings_of(key)) is not None:
                         return self._answered(known), receipt
-                    feed = state.feed.model_copy(deep=True)
+                    feed = state.feed.model_copy()  # reading replaces its memory, and a refused message must not
                     events = read(feed)
                     self._check(events)
                     results = self.timeline.rows(events.results, RESULT)
-                    sorting, astray = sort_results(self.journal, results, insist), self._astray(events.readings)
+                    sorting, astray = (
+                        sort_results(self.journal, state.feed, results, insist),
+                        self._astray(events.readings),
+                    )
                     if astray is None and not sorting.voided:
                         receipt.accepted, receipt.repeated = len(sorting.new), sorting.repeated - receipt.corrected
-                        receipt.notes += events.notes + self._remarks(sorting.new)
+                        receipt.notes += events.notes + self._remarks(sorting)
                         return self._take(events.readings, sorting.new, feed, key, doubts), receipt
                 with state.upkeep:
                     if astray is not None:
                         self.withdraw_readings(astray)
-                    sorting = sort_results(self.journal, results, insist)
+                    sorting = sort_results(self.journal, state.feed, results, insist)
                     receipt.corrected += len(sorting.replacements)
                     receipt.notes += self._revise(sorting)
 
@@ -189,15 +194,16 @@ class Service:
                     return at + leap if 0 < len(strays) <= MOST_STRAYS else None
         return None
 
-    def _remarks(self, results: list[Result]) -> list[str]:
-        """Why some results, though recorded, may teach the sensor nothing."""
-        last, span = last_rows(self.state.sensor) if results else {}, memory(self.state.sensor)
-        late = sum(max(r.reported, last.get(r.unit, r.time)) - r.time > span for r in results)
-        notes = [f"{late} of the results came later than the sensor remembers, and are kept only for a refit."] * (
-            late > 0
-        )
-        if strangers := sorted({result.unit for result in results} - set(last)):
+    def _remarks(self, sorting: Sorting) -> list[str]:
+        """What the sender may not expect of the new results."""
+        last, span = last_rows(self.state.sensor) if sorting.new else {}, memory(self.state.sensor)
+        notes = []
+        if late := sum(max(r.reported, last.get(r.unit, r.time)) - r.time > span for r in sorting.new):
+            notes.append(f"{late} of the results came later than the sensor remembers, and are kept only for a refit.")
+        if strangers := sorted({result.unit for result in sorting.new} - set(last)):
             notes.append(f"No readings have come yet from {', '.join(map(repr, strangers[:5]))}.")
+        if sorting.retests:
+            notes.append(f"{sorting.retests} of the results are retests. To replace a result, keep its report time.")
         return notes
 
     def _take(

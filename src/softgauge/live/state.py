@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from softgauge.errors import InputError
 from softgauge.live.checkpoints import Checkpoints, sweep
 from softgauge.live.journal import Journal, StorageError
+from softgauge.live.reader import widened
 from softgauge.live.replay import replay, warm
 from softgauge.live.timeline import Timeline, memory, newest
 from softgauge.sensor.sensor import Sensor
@@ -117,7 +118,7 @@ class State:
 
         The caller holds `upkeep`. New messages go on being answered while the sensor is rebuilt.
         """
-        with self.held(), self.journal.transaction():
+        with self.held(), self.changing(), self.journal.transaction():
             yield
             for tenure in self.tenures:
                 Checkpoints(self.journal, tenure.number).spoil(changed)
@@ -166,10 +167,9 @@ class State:
         warm(sensor, Timeline.of(sensor))
         tenures = [tenure, self.tenures[0]]
         with self._caught_up(sensor, seq):
-            # Senders need not change, and what either sensor uses is recorded, so that a rollback misses nothing.
-            feed = self.feed.model_copy(deep=True)
-            feed.targets = list(dict.fromkeys(name for held in tenures for name in held.targets))
-            feed.tags = list(dict.fromkeys(name for held in tenures for name in held.tags))
+            # What either sensor uses is recorded, so that a rollback misses nothing.
+            tags, targets = tenure.tags + tenures[1].tags, tenure.targets + tenures[1].targets
+            feed = widened(self.feed, sensor.feed, tags, targets)
             with self.changing(), self.journal.transaction():
                 self.journal.note(sensors=tenures, feed=feed.model_dump_json())
             self.tenures, self.feed = tenures, feed

@@ -50,9 +50,8 @@ class Timeline:
 
     @classmethod
     def of(cls, sensor: Sensor) -> "Timeline":
-        columns = sensor.feed.model_copy(deep=True).read(None, None).readings.schema
         profile = sensor.engines[0].intake.conditioner.profile
-        return cls(columns["time"], "unit" in columns, profile.step, profile.longest_hold)
+        return cls(sensor.feed.clock, bool(sensor.feed.options.unit), profile.step, profile.longest_hold)
 
     @property
     def dated(self) -> bool:

@@ -58,7 +58,7 @@ function resultRow(row) {
   const button = make("button", "Withdraw");
   button.onclick = () => {
     if (!confirm(`Withdraw ${row.value}, sampled at ${row.time}?`)) return;
-    change({ method: "DELETE", query: { time: row.time, unit: row.unit ?? "", target: row.target } });
+    change({ method: "DELETE", query: { time: row.time, unit: row.unit ?? "", target: row.target, value: row.value } });
   };
   const known = String(row.reported).replace(/\.\d+/, "");
   return make("tr", [make("td", String(row.time)), make("td", String(row.value), "number"), make("td", known), make("td", button)]);
