@@ -72,13 +72,16 @@ def compare(baseline: str, errors: Floats, baseline_errors: Floats) -> Compariso
     """
     from scipy.special import stdtrit
 
-    ours, theirs = errors**2 + 1e-300, baseline_errors**2 + 1e-300
+    floor = 1e-12 * max(np.mean(errors**2), np.mean(baseline_errors**2)) + 1e-300  # results may never change
+    ours, theirs = errors**2 + floor, baseline_errors**2 + floor
     ratio, count = float(np.sqrt(ours.mean()) / np.sqrt(theirs.mean())), len(ours)
     influence = (ours / ours.mean() - theirs / theirs.mean()) / 2
     freedom = int(np.clip(0.4 * count ** (2 / 3), 2, 20))
     waves = np.cos(np.pi * np.outer(np.arange(1, freedom + 1), np.arange(count) + 0.5) / count)
     margin = stdtrit(freedom, 0.95) * np.sqrt(2 * np.mean((waves @ influence) ** 2)) / count
-    return Comparison(baseline, float(np.sqrt(theirs.mean())), ratio, ratio / np.exp(margin), ratio * np.exp(margin))
+    return Comparison(
+        baseline, float(np.sqrt(np.mean(baseline_errors**2))), ratio, ratio / np.exp(margin), ratio * np.exp(margin)
+    )
 
 
 def judge(scored: int, comparisons: list[Comparison], formula: str | None) -> tuple[Verdict, str]:
@@ -105,7 +108,8 @@ def judge(scored: int, comparisons: list[Comparison], formula: str | None) -> tu
             f"The sensor's error was {1 - hardest.ratio:.0%} below {rival}, but on {scored} results "
             "that could be chance. More results may settle it."
         )
+    size = f"{hardest.ratio:.0%} of" if hardest.ratio < 10 else "many times"
     return "not-useful", (
-        f"On {scored} later results, the sensor's error was {hardest.ratio:.0%} of {rival}. "
+        f"On {scored} later results, the sensor's error was {size} {rival}. "
         "The inputs add too little to what the lab already tells."
     )
