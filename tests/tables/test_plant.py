@@ -221,3 +221,7 @@ def test_nothing_new_and_nothing_known(file):
         feed.read(file("time,z\n2026-04-01,1\n"))
     with pytest.raises(InputError, match="no column of times"):
         feed.read({"a": 1})
+    with pytest.raises(InputError, match="holds List"):
+        feed.read(pl.DataFrame({"time": [[1]], "a": [1]}))
+    feed.tags = ["a", "added"]
+    assert feed.read({"time": "2026-04-01", "a": 10**400, "added": 2}).readings.row(0)[1:] == (None, 2)

@@ -26,6 +26,12 @@ def test_a_refusal_names_the_option_that_cures_it(command, tmp_path):
     assert (tmp_path / "tidy.csv").read_text().splitlines()[1] == "2026-02-01 00:00:00,4.05"
 
 
+def test_tidy_never_replaces_an_export(command, file):
+    export = file("a;b\n1,5;x\n")
+    assert command("tidy", export, "-o", export).status == 2
+    assert export.read_text() == "a;b\n1,5;x\n"
+
+
 def test_every_reading_option_is_on_the_command_line():
     assert set(_OPTIONS) == set(ReadOptions.model_fields)
 

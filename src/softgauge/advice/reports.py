@@ -14,7 +14,7 @@ from softgauge.tables import ReadOptions, Source
 from softgauge.tables.feed import aligned_by_row
 from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
 from softgauge.tables.names import pair_names
-from softgauge.tables.plant import _check_units, _read_labs
+from softgauge.tables.plant import check_units, read_labs
 from softgauge.tables.reading import Reading
 from softgauge.tables.results import (
     decide_carried,
@@ -43,7 +43,7 @@ class Reports:
     def __init__(self, daily: Source, labs: Source, options: ReadOptions) -> None:
         self._past = Reading(options, optional=frozenset(() if labs is None else ("time", "reported")))
         frames = read_frames(daily, self._past)
-        self._sheets, self._lab = (frames, self._past) if labs is None else _read_labs(labs, (), frames, self._past)
+        self._sheets, self._lab = (frames, self._past) if labs is None else read_labs(labs, (), frames, self._past)
         rows = merge(frames, self._past)
         if options.hold:
             decide_held(rows, self._past)
@@ -112,7 +112,7 @@ class Reports:
         assert cells is not None
         decide_carried(cells, step, reading)
         cells = once_each(cells, reading)
-        _check_units(cells, self._rows)
+        check_units(cells, self._rows)
         stated = bool(reading.options.lab_delay) or cells["reported"].count() > 0
         results = in_report_order(cells, decide_delays(cells, [name], step, reading))
         if stated or not on_record:

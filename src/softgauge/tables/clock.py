@@ -63,7 +63,7 @@ def _mend_midnight(times: pl.Series, spelling: pl.Series, sheet: Sheet, reading:
     start = times.head(100_000)
     if start.is_sorted() or (reading.settled and sheet.kind != "file"):
         return times
-    midnight, steps = _is_midnight(start), _end_of_day(start).to_physical().diff()
+    midnight, steps = is_midnight(start), _end_of_day(start).to_physical().diff()
     step = steps.filter(~midnight & (steps > 0)).median()
     ends_day = steps.filter(midnight & (steps != 0)).is_between(1, 1.5 * (step or 0))  # type: ignore[operator]
     if not len(ends_day) or ends_day.sum() < 0.9 * len(ends_day) or (steps < 0).sum() > 0.05 * len(steps):
@@ -73,12 +73,12 @@ def _mend_midnight(times: pl.Series, spelling: pl.Series, sheet: Sheet, reading:
     return _end_of_day(times)
 
 
-def _is_midnight(times: pl.Series) -> pl.Series:
+def is_midnight(times: pl.Series) -> pl.Series:
     return (times.dt.truncate("1d") == times).fill_null(False)
 
 
 def _end_of_day(times: pl.Series) -> pl.Series:
-    return (times.to_physical() + _is_midnight(times).cast(pl.Int64) * DAY).cast(times.dtype)
+    return (times.to_physical() + is_midnight(times).cast(pl.Int64) * DAY).cast(times.dtype)
 
 
 def _units(column: pl.Series) -> pl.Series:

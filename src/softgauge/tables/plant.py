@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from softgauge.errors import InputError, unknown
+from softgauge.tables.clock import is_midnight
 from softgauge.tables.feed import ELSEWHERE, Feed, aligned_by_row, for_labs
 from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
 from softgauge.tables.names import find_name, match_name, pair_names
@@ -21,6 +22,7 @@ from softgauge.tables.results import (
 )
 from softgauge.tables.sources import Source
 from softgauge.tables.table import DEFAULTS, read_either_way, read_frames, summary
+from softgauge.tables.times import DAY
 from softgauge.tables.zones import on_clock, zone_of
 
 
@@ -47,7 +49,7 @@ def read_plant(history: Source, labs: Source, targets: list[str] | str, options:
         options, sought=asked if labs is None else (), optional=frozenset(() if labs is None else ("time", "reported"))
     )
     frames = read_frames(history, past)
-    sheets, lab = (frames, past) if labs is None else _read_labs(labs, asked, frames, past)
+    sheets, lab = (frames, past) if labs is None else read_labs(labs, asked, frames, past)
     names = list(dict.fromkeys(_match_target(name, sheets, lab, labs is None) for name in asked))
 
     copies = dict(pair_names(_tags(frames), tuple(names)))
@@ -65,7 +67,9 @@ def read_plant(history: Source, labs: Source, targets: list[str] | str, options:
     cells = once_each(cells, lab)
     delays = decide_delays(cells, names, step, lab)
     results = in_report_order(cells, delays)
-    _check_units(results, rows)
+    check_units(results, rows)
+    if results["time"].dtype == pl.Datetime and (step or DAY) < DAY / 2 and is_midnight(results["time"]).all():
+        lab.note("Every sample counts as taken at midnight. If that is not so, give the results their times of day.")
     if lab is not past and copies:
         past.dropped |= dict.fromkeys(copies, "a copy of the target, whose results come from the lab sheet")
         _learn_copies(frames, copies, step, past)
@@ -97,7 +101,7 @@ def _tags(frames: list[pl.DataFrame]) -> tuple[str, ...]:
     return tuple({name: None for frame in frames for name in tags_of(frame)})
 
 
-def _read_labs(
+def read_labs(
     labs: Source, targets: tuple[str, ...], frames: list[pl.DataFrame], past: Reading
 ) -> tuple[list[pl.DataFrame], Reading]:
     """The lab sheets on the history's clock. The history's ways settle what the sheets leave open."""
@@ -132,7 +136,8 @@ def _match_target(name: str, sheets: list[pl.DataFrame], lab: Reading, in_histor
         ) from None
 
 
-def _check_units(results: pl.DataFrame, rows: pl.DataFrame) -> None:
+def check_units(results: pl.DataFrame, rows: pl.DataFrame) -> None:
+    """Refuse results of which none is for a unit of the history."""
     if len(index_of(rows)) == 2 and not results["unit"].is_in(rows["unit"].unique().implode()).any():
         ours, theirs = (listed(map(repr, frame["unit"].unique(maintain_order=True)), 3) for frame in (rows, results))
         raise InputError(

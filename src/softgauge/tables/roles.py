@@ -49,6 +49,9 @@ def find_roles(sheet: Sheet, reading: Reading) -> Roles:
     roles.time = _time_columns(sheet, free, clocks, reading)
     if reported:
         roles.reported = _with_time_of_day(reported, frame, [name for name in free if name not in roles.time], True)
+    for name in roles.columns:
+        if frame[name].dtype.is_nested() or frame[name].dtype in (pl.Duration, pl.Binary, pl.Object):
+            raise InputError(f"{name!r} in {sheet.origin} holds {frame[name].dtype}. Give it dates, numbers or text.")
     if not reading.settled:
         if roles.time not in ([], ["time"]):
             reading.note(f"Took the time from {' and '.join(map(repr, roles.time))}; --time overrides.")
@@ -123,7 +126,7 @@ def _with_time_of_day(date: str, frame: pl.DataFrame, free: list[str], beside: b
     elif (counts := as_counts(column)) is not None:
         whole_days = count_kind(counts) in ("excel", "%Y%m%d") and (counts % 1 == 0).all()
     else:
-        whole_days = is_date_only(column) or all(re.search(r" 0?0:00(:00)?$", cell) for cell in sample(column, 50))
+        whole_days = is_date_only(column) or all(re.search(r" 0?0:00(:00)?$", str(cell)) for cell in sample(column, 50))
     if not whole_days:
         return [date]
     distance = {name: abs(c - place - 0.1) for c, name in enumerate(frame.columns)}

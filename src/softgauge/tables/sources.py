@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from numbers import Real
 from pathlib import Path
@@ -64,8 +64,9 @@ def _from_file(path: Path, reading: Reading) -> list[Sheet]:
             head = file.read(HEAD_BYTES)
             content = path.absolute() if path.is_file() else head + file.read(limits.FILE_BYTES)  # a pipe is read once
         size = path.stat().st_size if isinstance(content, Path) else len(content)
-    except OSError as error:
-        raise InputError(f"Cannot read {origin}: {error.strerror or error}. Check the name of the file.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {origin}: {cause}. Check the name of the file.") from None
     if size > limits.FILE_BYTES:
         raise InputError(
             f"{origin} is larger than the limit of {limits.FILE_BYTES / 1e9:g} GB. Export it in several files."
@@ -132,8 +133,8 @@ def _text(value: object) -> str:
     """A cell of a column of mixed types. A fourth decimal keeps 4.031 from being taken for four thousand."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return str(value)
-    if not -1e300 < value < 1e300:  # type: ignore[operator]
-        return "nan" if value != value else "inf"
+    if isinstance(value, int) and value.bit_length() > 1000:
+        return "inf"
     text = str(value).removesuffix(".0")
     return text + "0" if text[-4:-3] == "." else text
 
@@ -145,10 +146,10 @@ def _from_rows(rows: Sequence[Mapping[str, Any]]) -> Sheet:
     columns: dict[str, list[str | None]] = {name: [None] * len(rows) for name in names.values()}
     for number, row in enumerate(rows):
         for name, value in row.items():
-            if isinstance(value, Mapping | list | tuple | set | bytes):
+            if isinstance(value, Collection) and not isinstance(value, str):
                 raise InputError(f"Row {number + 1} has a nested value for {name!r}. Give one number or text for each.")
-            if value is not None and value == value:
-                text = _text(int(value) if isinstance(value, bool) else value)
+            text = _text(int(value) if isinstance(value, bool) else value)
+            if value is not None and text not in ("nan", "<NA>", "NaT"):
                 columns[names[name]][number] = text.encode(errors="replace").decode()
     frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
     return Sheet("the rows", frame, "rows")

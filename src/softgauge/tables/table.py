@@ -153,6 +153,6 @@ def read_either_way(
         outcomes.append((found, frames, reading))
         if found == len(reading.sought):
             break
-    if failure and not any(found for found, _, _ in outcomes):
+    if failure and not any(found or not reading.sought for found, _, _ in outcomes):
         raise failure
     return max(outcomes, key=lambda outcome: outcome[0])[1:]
