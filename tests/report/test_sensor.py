@@ -10,7 +10,7 @@ from softgauge.report import sensor_page, write_report
 from softgauge.report.effects import effect_blocks
 from softgauge.report.figures import Figure
 from softgauge.report.page import Banner, Table
-from softgauge.report.words import duration
+from softgauge.report.words import duration, labelled
 from softgauge.sensor.effects import Effect
 
 FLOW = "<i>flow</i> & co"
@@ -82,6 +82,11 @@ def test_each_target_has_its_own_verdict_on_a_row_clock():
     html = page.html()
     for words in "A formula of its inputs", "Too few lab results to judge", "<td>1 row</td>":
         assert words in html
+
+
+def test_an_engineering_unit_is_named_once():
+    assert labelled("Lab result", "s") == "Lab result (s)"
+    assert labelled("Voltage [V]", "V") == "Voltage [V]"
 
 
 def test_no_line_is_drawn_across_a_shutdown():

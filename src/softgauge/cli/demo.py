@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 
 _FLEET = "--unit cell --reported reported"
-STEPS = (  # two run at a time, and in this order the second fit finds the kernels that the first has compiled
+STEPS = (  # two run at a time
     Step(
         "alumina in the bath",
         f"fit simulated/signals.csv --lab simulated/alumina.csv {_FLEET} --target alumina -o alumina.gauge",

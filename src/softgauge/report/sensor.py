@@ -125,21 +125,30 @@ def _trend(found: Assessment, measure: str | None, unit: str | None, main: bool)
         "" if found.dated else "Row",
         labelled(found.target, measure) if main else "",
         xaxis={"anchor": "free", "position": 0, "range": trend["time"][[0, -1]] if trend.height > 1 else None},
-        yaxis={"zeroline": False, "domain": [0.04, 1]},
+        yaxis={"zeroline": False, "domain": [0.04, 1], "range": _view(trend, scored)},
         yaxis2={"domain": [0, 0.03], "anchor": "x", "visible": False, "fixedrange": True},
         showlegend=main,
     )
     if not main:
         return Figure(traces, layout, f"Unit {unit}", height=200)
-    caption = "The sensor was fitted on the history before this. Each estimate uses only what was known at its time."
+    caption = "Each estimate uses only what was known at its time."
     if scored.height < found.held_out and unit is None:
         caption += f" {scored.height:,} of the {found.held_out:,} results are drawn."
     if found.units is not None and found.units.height > 1:
-        caption += " This unit is among those that most need attention."
+        caption += " The units that need attention are drawn first."
     if flagged.height:
-        caption += " Point at an orange mark for its reason."
+        caption += " Point at an orange mark for the reason."
     title = "Estimates and lab results" + ("" if unit is None else f" of unit {unit}")
     return Figure(traces, layout, title, caption)
+
+
+def _view(trend: pl.DataFrame, scored: pl.DataFrame) -> list[float] | None:
+    """A range that holds every result and estimate, and that a brief very wide interval does not stretch."""
+    usual = trend.select(pl.col("low").quantile(0.05), pl.col("high").quantile(0.95))
+    values = pl.concat([scored["value"], trend["estimate"], *usual]).drop_nulls().to_numpy()
+    if not len(values) or not (margin := 0.08 * np.ptp(values)):
+        return None
+    return [values.min() - margin, values.max() + margin]
 
 
 def _broken_at_gaps(trend: pl.DataFrame) -> pl.DataFrame:

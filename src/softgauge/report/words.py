@@ -3,6 +3,7 @@
 import polars as pl
 
 from softgauge.report.page import shown
+from softgauge.tables.names import split_measure
 
 _CLOCK = (("days", 86400.0), ("hours", 3600.0), ("minutes", 60.0))
 
@@ -13,7 +14,7 @@ def quantity(value: float | None, measure: str | None) -> str:
 
 
 def labelled(name: str, measure: str | None) -> str:
-    return f"{name} ({measure})" if measure and measure not in name else name
+    return f"{name} ({measure})" if measure and split_measure(name)[1] != measure else name
 
 
 def counted(number: int, noun: str) -> str:
