@@ -40,7 +40,7 @@ class Work(NamedTuple):
     spread: Floats  # the outputs' covariance without noise; once whitened, the factor of S with its diagonal inverted
     noise: Floats  # the variance granted to each result
     errors: Floats
-    surprises: Floats  # each error over its expected standard deviation
+    surprises: Floats  # each prediction's error over the standard deviation that its interval would assume
 
     @classmethod
     def sized(cls, weights: int, outputs: int) -> "Work":
@@ -143,7 +143,8 @@ def prepare(
     odds, widened = 0.0, False
     for k in range(count):
         error, spread = results[k] - work.expected[k], abs(work.spread[k, k])
-        work.surprises[k] = error / math.sqrt(spread + model.noise[k])
+        linear = dot(work.slopes[k], work.slopes[k]) if factored else spread
+        work.surprises[k] = (results[k] - work.outputs[k]) / math.sqrt(linear + model.noise[k])
         if not spread < np.inf or abs(error) > LARGEST_ERROR:
             return np.nan
         if error == error:
@@ -227,4 +228,4 @@ def project(weights: Floats, covariance: Floats, rows: Floats, work: Work, outpu
         linearise(weights, rows[t], outputs[t], work.curves)
         multiply(work.curves, covariance, False, work.gains)
         for k in range(outputs.shape[1]):
-            variances[t, k] = dot(work.gains[k], work.curves[k])
+            variances[t, k] = abs(dot(work.gains[k], work.curves[k]))

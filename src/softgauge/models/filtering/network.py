@@ -34,7 +34,8 @@ class FilterNetwork(ScaledRegressor):
         "msf" holds its own view of which results were outliers and which were shifts.
     process_noise, measurement_noise, initial_variance: Q, R and P0 as variances on the scale of [-1, 1].
         Those left at None are tuned on the training rows.
-    scatter: the share of its draw by which a particle moves. 1 is an exact particle filter, which learns slowly.
+    scatter: the share of its draw by which a particle moves: 0.05, or 0.01 under "mixed" noise. 1 is an exact
+        particle filter, which learns slowly.
     classic: the textbook's "epf" and "upf", whose transition density is the process noise alone. They collapse.
     alpha: the spread of the unscented transform's sigma points.
 
@@ -53,7 +54,7 @@ class FilterNetwork(ScaledRegressor):
         process_noise: float | None = None,
         measurement_noise: float | None = None,
         initial_variance: float | None = None,
-        scatter: float = 0.05,
+        scatter: float | None = None,
         classic: bool = False,
         alpha: float = 1.0,
         random_state: Any = 0,

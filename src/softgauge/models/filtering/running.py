@@ -9,7 +9,7 @@ import numpy as np
 from softgauge.errors import InputError, unknown
 from softgauge.models.filtering import kalman, particles
 from softgauge.models.filtering.kalman import CEILING, Model, Work
-from softgauge.models.filtering.noise import GAUSSIAN, HYPOTHESES, STUDENT
+from softgauge.models.filtering.noise import GAUSSIAN, HYPOTHESES, LOUDNESS, STUDENT, calm
 from softgauge.models.filtering.perceptron import mean_output
 from softgauge.models.filtering.tiles import TILE, tiled_zeros
 from softgauge.numerics.arrays import Floats
@@ -32,7 +32,7 @@ class Scheme:
     filter: str | None = "msf"
     particles: int = 20
     noise: str = "gaussian"
-    scatter: float = 0.05
+    scatter: float | None = None
     classic: bool = False
     alpha: float = 1.0
 
@@ -42,7 +42,7 @@ class Scheme:
         if self.noise not in NOISES:
             raise unknown("noise", str(self.noise), NOISES)
         checks.whole("particles", self.particles, 1)
-        checks.number("scatter", self.scatter, 0, 1)
+        checks.number("scatter", 0 if self.scatter is None else self.scatter, 0, 1)
         checks.number("alpha", self.alpha, 1e-4, 1)
 
     @property
@@ -59,6 +59,15 @@ class Scheme:
         if self.noise == "gaussian":
             return GAUSSIAN
         return STUDENT if self.noise == "student" or self.single or self.filter == "pf" or self.classic else HYPOTHESES
+
+    @property
+    def stride(self) -> float:
+        """The share of its draw by which a particle moves. Hypotheses keep particles apart, so they need less."""
+        if self.single:
+            return 0.0
+        if self.filter == "pf" or self.classic:
+            return 1.0
+        return float(self.scatter) if self.scatter is not None else 0.01 if self.tails == HYPOTHESES else 0.05
 
     def check_size(self, weights: int) -> None:
         """Refuse a filter that needs too much memory, counting four spare matrices for factors and eigenvectors."""
@@ -93,7 +102,7 @@ class WeightFilter:
     weights: Floats  # (particles, weights)
     covariances: Floats  # padded to whole tiles
     log_shares: Floats
-    doubts: Floats  # (particles, outputs, 2): the last error, and the surprises in a row
+    doubts: Floats  # what each particle remembers of each output's surprises
     rng: np.random.Generator
     effective_particles: float  # at the last result, before any resampling
     updates: int = 0
@@ -106,12 +115,11 @@ class WeightFilter:
         """A filter that believes in `weights`, give or take `variance` on each."""
         count, size = 1 if scheme.single else scheme.particles, len(weights)
         scheme.check_size(size)
-        scatter = 0.0 if scheme.single else 1.0 if scheme.filter == "pf" or scheme.classic else scheme.scatter
-        cloud = weights + scatter * np.sqrt(variance) * rng.standard_normal((count, size))
+        cloud = weights + scheme.stride * np.sqrt(variance) * rng.standard_normal((count, size))
         covariances = tiled_zeros(0 if scheme.filter == "pf" else count, size, size)
         for covariance in covariances:
-            np.fill_diagonal(covariance[:size, :size], variance * (1 if scheme.classic else 1 - scatter**2))
-        log_shares, doubts = np.full(count, -np.log(count)), np.zeros((count, len(noise), 2))
+            np.fill_diagonal(covariance[:size, :size], variance * (1 if scheme.classic else 1 - scheme.stride**2))
+        log_shares, doubts = np.full(count, -np.log(count)), calm(count, len(noise))
         return cls(scheme, drift, noise, cloud, covariances, log_shares, doubts, rng, float(count))
 
     @property
@@ -126,12 +134,12 @@ class WeightFilter:
         """Of the next result: the spread between particles, the mean of J (P + Q) J.T, and R."""
         rows, mean, size = _plain(rows), self.predict(rows), len(self.drift)
         work, outputs, own = Work.sized(size, len(self.noise)), np.empty(mean.shape), np.empty(mean.shape)
-        total, covariance = np.zeros(mean.shape) + self.noise, work.factor
+        total, covariance = np.zeros(mean.shape), work.factor
         for i, share in enumerate(self.shares):
             covariance[:] = self.covariances[i] if len(self.covariances) else 0.0
             covariance[range(size), range(size)] += self.drift
             kalman.project(self.weights[i].copy(), covariance, rows, work, outputs, own)
-            total += share * (own + (outputs - mean) ** 2)
+            total += share * ((outputs - mean) ** 2 + own + self.noise * self.doubts[i, :, LOUDNESS].clip(1))
         return total
 
     def disturb(self, level: float, seed: int = 0) -> None:
@@ -205,7 +213,7 @@ class WeightFilter:
         log_ratios = np.zeros(len(draws))
         if scheme.filter == "msf":
             log_ratios = particles.KernelShape(self.weights, self.shares).reshape(draws, self.rng)
-        settings = model, 1.0 if scheme.classic else float(scheme.scatter), bool(scheme.classic)
+        settings = model, scheme.stride, bool(scheme.classic)
 
         def move(piece: int) -> None:
             own = slice(len(draws) * piece // len(works), len(draws) * (piece + 1) // len(works))

@@ -47,7 +47,7 @@ def fenced_scaler(values: Floats) -> RangeScaler:
     """A scaler to [-1, 1] that leaves gross outliers outside, so that they cannot squeeze the rest to nothing."""
     low, high = np.nanquantile(values, (0.05, 0.95), axis=0, method="nearest")
     margin = np.where(high > low, high - low, np.inf)
-    return RangeScaler.of(values.clip(low - margin, high + margin))
+    return RangeScaler.of(np.where((low - margin <= values) & (values <= high + margin), values, np.nan))
 
 
 def scaled_inputs(scaler: RangeScaler, inputs: Floats) -> Floats:
@@ -77,6 +77,8 @@ def prepare(
     hidden, epochs = checks.whole("hidden", hidden, 1), checks.whole("epochs", epochs, 0)
     scheme.check_size(weight_count(rows.shape[1], hidden, targets.shape[1]))
     rows, targets, seeds = np.array(rows, order="C"), np.array(targets, order="C"), rng.integers(2**63, size=2)
+
+    targets[(abs(rows) >= FARTHEST_INPUT).any(axis=1)] = np.nan  # a fault code would wreck a gradient step
 
     def train(end: int) -> Floats:
         limit = 1.0 if scheme.noise == "gaussian" else 0.25

@@ -160,7 +160,10 @@ def _guide(history: Batch) -> tuple[Guide, Offsets]:
     features = history.features(windows, recent(history).samples).reshape(-1, inputs, len(windows.input) // inputs)
     weights = ridges.reshape(targets, inputs, -1) if alone else np.ones((targets, inputs, 1))
     effects = np.einsum("piw,tiw->tip", features, weights).std(axis=2)
-    kept = np.argsort(-effects.max(axis=0), kind="stable")[:_MOST_INPUTS]
+    strength = effects.max(axis=0)
+    kept = np.argsort(-strength, kind="stable")[:_MOST_INPUTS]
+    if inputs > _MOST_INPUTS:  # the strongest of many idle inputs would only be fitted twice
+        kept = kept[strength[kept] >= 0.25 * strength.max()]
     aligned = np.zeros((len(kept), *weights.shape[1:]))
     for row, (i, k) in enumerate(zip(kept, effects.argmax(axis=0)[kept], strict=True)):
         aligned[row, i] = weights[k, i] / effects[k, i] if effects[k, i] > 1e-9 else 0.0
