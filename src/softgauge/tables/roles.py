@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from softgauge.errors import InputError
 from softgauge.tables.cells import is_time, parse_time_of_day
 from softgauge.tables.names import find_name, key, match_name, names_time, says_only, suggests, words
 from softgauge.tables.reading import Reading, Sheet, sample, split_list

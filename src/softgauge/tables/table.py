@@ -10,7 +10,7 @@ from softgauge.tables.layouts import lay_out
 from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
 from softgauge.tables.names import KEYS, key, pair_names, split_measure
 from softgauge.tables.options import ReadOptions
-from softgauge.tables.reading import Reading, Sheet, counted
+from softgauge.tables.reading import Reading, Sheet, counted, listed
 from softgauge.tables.sources import Source, open_sheets
 from softgauge.tables.times import AmbiguousDates
 from softgauge.tables.values import Numbers, drop_sentinels
@@ -130,8 +130,10 @@ def _without_empty(frames: list[pl.DataFrame], origin: str, reading: Reading) ->
         n: why for n, why in (dict.fromkeys(empty, "no values") | reading.dropped).items() if n not in filled
     }
     if not filled:
+        sought = f", so no results of {listed(map(repr, reading.sought))}" if reading.sought else ""
         raise InputError(
-            f"Found no column of numbers in {origin}. If it has some, check --separator, --header-row and --encoding."
+            f"Found no column of numbers in {origin}{sought}. "
+            "If it has some, check --separator, --header-row and --encoding."
         )
     return [frame.drop(empty, strict=False) for frame in frames]
 
