@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from softgauge.errors import InputError
-from softgauge.tables import ReadOptions, delimited, limits, read_table
+from softgauge.tables import ReadOptions, delimited, limits, read_table, sources
 
 FORMS = Path(__file__).parent / "forms"
 A, B, C = "2026-03-13 08:00", "2026-03-13 09:00", "2026-03-13 10:00"
@@ -242,3 +242,11 @@ def test_limits(read, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 3)
     with pytest.raises(InputError, match="larger than the limit"):
         read("a\n1\n2\n")
+
+
+def test_a_plain_start_does_not_garble_later_names(read, file, monkeypatch):
+    monkeypatch.setattr(sources, "HEAD_BYTES", 60)
+    text = f"Zeit;Tag;Value\n{A};a;1,5\n{B};a;2,5\n{C};Trübung;3,5\n"
+    assert read(text).frame.columns == ["time", "a", "Trübung"]
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(file(text, "cp1252"))

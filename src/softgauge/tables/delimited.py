@@ -16,7 +16,7 @@ from softgauge.tables.header import HEAD_ROWS, Grid, Header, find_header
 from softgauge.tables.names import find_name, suggests
 from softgauge.tables.reading import Reading, Sheet
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "cp1251"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "cp1251"]
 HEAD_BYTES = 1_000_000
 LARGE_BYTES = 4_000_000  # from here on it pays to let Polars parse the numbers as it reads
 
