@@ -1,7 +1,7 @@
 """The exact likelihood of a few hundred results under a kernel, and its gradient."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from softgauge.numerics.arrays import Floats, Ints
 from softgauge.numerics.compiled import fast_kernel
@@ -21,24 +21,15 @@ class Block:
     """Results in order of unit and time."""
 
     def __init__(self, columns: Floats, points: Points, values: Floats) -> None:
-        self.columns, self.values = columns, values
+        self.columns, self.points, self.values = columns, points, values
         self.time, self.first = (points.time - points.time[0]).astype(float), np.searchsorted(points.unit, points.unit)
         self.doubt = self.next_doubt = np.zeros(len(values))  # extra noise variance of wild results
         self.work = np.zeros((3, len(values), len(values)))
 
     def loss(self, kernel: Kernel) -> tuple[float, Floats, Floats, Floats, float]:
         """Minus the log likelihood, and its gradient by log deviations, log scales, log relevance and the bend."""
-        linear, products, covariance = self.work
-        flat, points = kernel.embed(self.columns, LINEAR), kernel.embed(self.columns, CURVED)
-        np.matmul(flat, flat.T, out=linear)
-        lengths = np.matmul(points, points.T, out=products).diagonal().copy()
-        terms = self.time, self.first, kernel.drifts, kernel.scales, kernel.curved, kernel.offset
-        _covariance(terms, linear, products, lengths, covariance)
-        covariance[np.diag_indices_from(covariance)] += kernel.noise + self.doubt
-
-        factor, failed = lapack.dpotrf(covariance.T, overwrite_a=True, clean=False)
-        if failed:
-            raise np.linalg.LinAlgError
+        factor, (flat, points), pairs = self._factorise(kernel)
+        linear, products = self.work[:2]
         latent, log_slope = self._warped(kernel.bend)
         nudged, nudged_log_slope = self._warped(kernel.bend + _NUDGE)
         pull = lapack.dpotrs(factor, latent)[0]
@@ -50,12 +41,33 @@ class Block:
         self.next_doubt = np.maximum((pull * left_out / WILD) ** 2 - left_out + self.doubt, 0)
         by_size, by_scale = np.zeros(8), np.zeros(5)
         by_size[_NOISE] = (kernel.noise - LEAST_NOISE) * (inverse.trace() - pull @ pull)
-        _gradient(terms, linear, products, lengths, inverse, pull, by_size, by_scale)
+        _gradient(*pairs, inverse, pull, by_size, by_scale)
         by_relevance = [
             np.einsum("ij,ij->j", kernel.pull_back(by_embedding, part), self.columns)
             for part, by_embedding in ((LINEAR, linear @ flat), (CURVED, products @ points))
         ]
         return loss, by_size, by_scale, np.array(by_relevance), by_bend
+
+    def whiten(self, kernel: Kernel, columns: Floats) -> Floats:
+        """`columns` and, last, the results, less what the kernel foresees of each row from those before."""
+        table = np.column_stack([columns, self._warped(kernel.bend)[0]])
+        return solve_triangular(self._factorise(kernel)[0], table, trans="T")
+
+    def _factorise(self, kernel: Kernel) -> tuple[Floats, tuple[Floats, Floats], tuple[Terms, Floats, Floats, Floats]]:
+        """The covariance's upper Cholesky factor, the two embeddings, and what it was made from."""
+        linear, products, covariance = self.work
+        flat, points = kernel.embed(self.columns, LINEAR), kernel.embed(self.columns, CURVED)
+        np.matmul(flat, flat.T, out=linear)
+        lengths = np.matmul(points, points.T, out=products).diagonal().copy()
+        terms = self.time, self.first, kernel.drifts, kernel.scales, kernel.curved, kernel.offset
+        pairs = terms, linear, products, lengths
+        _covariance(*pairs, covariance)
+        covariance[np.diag_indices_from(covariance)] += kernel.noise + self.doubt
+
+        factor, failed = lapack.dpotrf(covariance.T, overwrite_a=True, clean=False)
+        if failed:
+            raise np.linalg.LinAlgError
+        return factor, (flat, points), pairs
 
     def _warped(self, bend: float) -> tuple[Floats, float]:
         latent = warp.to_latent(self.values, bend)

@@ -1,25 +1,27 @@
 """`gp` is one tuned process, and `auto` a blend of three that start from different beliefs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softgauge.errors import InputError
-from softgauge.numerics.arrays import Floats
 from softgauge.numerics.threads import in_parallel, one_blas_thread
+from softgauge.sensor.default import delays
 from softgauge.sensor.default.basis import Basis
 from softgauge.sensor.default.blend import Blend
 from softgauge.sensor.default.block import Block
 from softgauge.sensor.default.drift import Crowding
 from softgauge.sensor.default.evidence import Evidence, Prior
-from softgauge.sensor.default.history import History
+from softgauge.sensor.default.history import History, tamed
 from softgauge.sensor.default.kernel import Kernel
 from softgauge.sensor.default.process import Process
 from softgauge.sensor.member import Batch, Brief, Design, Points
 from softgauge.sensor.profile import intervals_within, usual
+from softgauge.sensor.tape import Windows
 
 BLOCK, MOST_TUNED = 350, 1050  # results
 _RUN = 50
+_ROUGH, _THOROUGH = (7, 7), (10, 10, 20)  # rounds of the search's steps
 _EXAMPLES = 1000  # rows, beside the results, that the basis must reproduce the kernel on
 
 
@@ -56,9 +58,10 @@ class _Tuned:
 def _blend(brief: Brief, outlooks: list[Outlook]) -> Blend:
     if brief.settings:
         raise InputError(f"This method tunes itself and has no setting {next(iter(brief.settings))!r}.")
-    batch, history = brief.history, History.suiting(brief.history)
+    batch = brief.history
     jobs = zip(outlooks, np.random.default_rng(brief.seed).spawn(len(outlooks)), strict=True)
     with one_blas_thread():
+        history = _with_dead_times(batch, History.suiting(batch))
         tuned = in_parallel(lambda job: _tune(batch, history, *job), jobs)
     # The first process saw successive results, so it knows how much of the others' noise is really independent.
     closest, independent = _gap(batch, batch.samples), tuned[0].kernel.noise
@@ -69,20 +72,36 @@ def _blend(brief: Brief, outlooks: list[Outlook]) -> Blend:
     return Blend.start(history, processes)
 
 
-def _tune(batch: Batch, history: History, outlook: Outlook, rng: np.random.Generator) -> _Tuned:
+def _evidence(batch: Batch, history: History, outlook: Outlook) -> tuple[Evidence, Points]:
+    """The evidence of the results that this outlook is tuned on, and their samples."""
     chosen = np.lexsort((batch.samples.time, batch.samples.unit))
     if len(chosen) > MOST_TUNED:
         starts = np.linspace(0, len(chosen) - outlook.run, MOST_TUNED // outlook.run).astype(np.int64)
         chosen = chosen[(starts[:, None] + np.arange(outlook.run)).ravel()]
     points, values = batch.samples[chosen], batch.values[chosen, 0]
-    examples = batch.rows[rng.choice(len(batch.rows), min(len(batch.rows), _EXAMPLES), replace=False)]
-    columns: Floats = history.at(batch.tape, points, examples)
-    centre = columns[: len(points)].mean(axis=0)
+    columns = history.at(batch.tape, points)
+    columns -= columns.mean(axis=0)
     parts = np.array_split(np.arange(len(points)), -(-len(points) // BLOCK))
-    blocks = [Block(columns[part] - centre, points[part], values[part]) for part in parts]
-    gap = _gap(batch, points)
-    kernel = Evidence(history, blocks, outlook.prior, gap, float(np.ptp(points.time))).best()
-    return _Tuned(kernel, Basis.of(kernel, columns, centre, rng), gap)
+    blocks = [Block(columns[part], points[part], values[part]) for part in parts]
+    return Evidence(history, blocks, outlook.prior, _gap(batch, points), float(np.ptp(points.time))), points
+
+
+def _with_dead_times(batch: Batch, history: History) -> History:
+    """Add the narrow windows that explain what a roughly tuned process cannot."""
+    evidence, _ = _evidence(batch, history, PATIENT)
+    kernel = evidence.best(_ROUGH)
+    tried = delays.candidates(history, kernel)
+    table = np.vstack([block.whiten(kernel, tamed(batch.features(tried, block.points))) for block in evidence.blocks])
+    found = delays.pursue(table[:, :-1], table[:, -1])
+    return replace(history, sharp=Windows(tried.input[found], tried.lag[found], tried.width[found]))
+
+
+def _tune(batch: Batch, history: History, outlook: Outlook, rng: np.random.Generator) -> _Tuned:
+    evidence, points = _evidence(batch, history, outlook)
+    kernel = evidence.best(_THOROUGH)
+    examples = batch.rows[rng.choice(len(batch.rows), min(len(batch.rows), _EXAMPLES), replace=False)]
+    columns = history.at(batch.tape, points, examples)
+    return _Tuned(kernel, Basis.of(kernel, columns, columns[: len(points)].mean(axis=0), rng), _gap(batch, points))
 
 
 def _gap(batch: Batch, points: Points) -> float:

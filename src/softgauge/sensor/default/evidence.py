@@ -13,10 +13,9 @@ from softgauge.sensor.default.block import LEAST_NOISE, Block
 from softgauge.sensor.default.history import CYCLES, History
 from softgauge.sensor.default.kernel import Kernel
 
-_ROUNDS = (10, 10, 20)  # steps of the search
-_MOST_BEND = 0.9
+_FARTHEST, _MOST_BEND = 8.0, 0.9
 # The prior's standard deviations, on a log scale but for the bend.
-_SIZE, _SCALE, _BEND, _INPUT, _WINDOW, _CYCLE = 1.5, 1.2, 0.5, 1.0, 0.5, 1.3
+_SIZE, _SCALE, _BEND, _INPUT, _WINDOW, _GROUP = 1.5, 1.2, 0.5, 1.0, 0.5, 1.3
 
 
 @dataclass(frozen=True)
@@ -52,17 +51,21 @@ class Evidence:
         self.profile = (self.parts + np.log(profile))[:, None]
         self.deviations = np.array([0.25, 0.25, 0.15, 0.3, 0.15, 0.3, 0.5, 0.2])  # the drifts, noise, curved, offset
         self.scales = np.array([2 * gap, max(span / 4, 4 * gap), 5 * gap, 30 * gap, 30 * gap])
-        self.shapes = [(8,), (5,), (), (2, 1, 1), (2, inputs, 1), (2, 1, lags), (2, inputs, lags), (2, CYCLES)]
+        groups = np.arange(CYCLES + len(history.sharp.input))
+        self.grouping = (history.groups[:, None] == groups).astype(float)
+        self.levels = self.parts + np.where(groups < CYCLES, -2.2, [[-1.0], [-2.0]])
+        self.shapes = [(8,), (5,), (), (2, 1, 1), (2, inputs, 1), (2, 1, lags), (2, inputs, lags), self.levels.shape]
         self.ends = np.cumsum([int(np.prod(shape)) for shape in self.shapes])
 
     def kernel(self, point: Floats) -> Kernel:
+        point = np.clip(point, -_FARTHEST, _FARTHEST)
         parts = (part.reshape(s) for part, s in zip(np.split(point, self.ends[:-1]), self.shapes, strict=True))
-        size, scale, bend, overall, by_input, by_lag, by_window, by_cycle = parts
+        size, scale, bend, overall, by_input, by_lag, by_window, by_group = parts
         windows = self.profile + overall + _INPUT * by_input + by_lag @ self.by_lag.T + by_window @ self.by_window.T
-        cycles = self.parts - 2.2 + _CYCLE * by_cycle[:, self.history.cycles]
+        others = (self.levels + _GROUP * by_group) @ self.grouping.T
         *drifts, noise, curved, offset = ((self.deviations * np.exp(_SIZE * size)) ** 2).tolist()
         return Kernel(
-            relevance=np.exp(np.hstack([windows.reshape(2, -1), cycles])),
+            relevance=np.exp(np.hstack([windows.reshape(2, -1), others])),
             mixing=self.mixing,
             inputs=self.history.inputs,
             drifts=np.array(drifts),
@@ -81,7 +84,7 @@ class Evidence:
         except np.linalg.LinAlgError:  # a step too far: the line search will come back
             return 1e10, point
         loss, by_size, by_scale, by_relevance, by_bend = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-        windows, cycles = np.split(by_relevance, [history.inputs * history.lags], axis=1)
+        windows, others = np.split(by_relevance, [history.inputs * history.lags], axis=1)
         windows = windows.reshape(2, history.inputs, history.lags)
         gradient = [
             _SIZE * by_size,
@@ -91,16 +94,17 @@ class Evidence:
             _INPUT * windows.sum(axis=2),
             windows.sum(axis=1) @ self.by_lag,
             windows @ self.by_window,
-            _CYCLE * cycles @ np.eye(CYCLES)[history.cycles],
+            _GROUP * others @ self.grouping,
         ]
-        return loss + point @ point / 2, np.concatenate([np.ravel(part) for part in gradient]) + point
+        within = np.abs(point) < _FARTHEST
+        return loss + point @ point / 2, within * np.concatenate([np.ravel(part) for part in gradient]) + point
 
-    def best(self) -> Kernel:
-        """The most probable kernel. Between rounds, results that the others cannot explain are given less weight."""
+    def best(self, rounds: tuple[int, ...]) -> Kernel:
+        """The most probable kernel. Between rounds of steps, results that the rest cannot explain lose weight."""
         from scipy.optimize import minimize  # slow to import, and not needed to run a sensor
 
         point = np.zeros(self.ends[-1])
-        for steps in _ROUNDS:
+        for steps in rounds:
             options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-4, "maxcor": 20}
             point = minimize(self.loss, point, jac=True, method="L-BFGS-B", options=options).x
             for block in self.blocks:

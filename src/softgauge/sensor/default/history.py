@@ -12,7 +12,6 @@ from softgauge.sensor.tape import Tape, Windows
 DAY = 86_400_000_000
 CYCLES = 5  # three harmonics of the day, the days of the week, and the weekend
 LONGEST_REACH, GROWTH = 1000, 1.4  # steps, and the ratio of successive windows' edges
-MOST_WINDOWS = 1200  # over all inputs: wide plants get fewer, coarser windows
 TAME_FROM = 2.0  # standard deviations
 _HARMONICS = np.repeat([1, 2, 3], 2)
 _WEEK = np.column_stack([np.eye(7) - 1 / 7, (np.arange(7) >= 5) - 2 / 7])  # each day, and the weekend as one
@@ -20,10 +19,11 @@ _WEEK = np.column_stack([np.eye(7) - 1 / 7, (np.arange(7) >= 5) - 2 / 7])  # eac
 
 @dataclass(frozen=True)
 class History:
-    """The columns are `lags` windows of the first input, those of the next, and so on, and then the calendar's."""
+    """The columns are `lags` windows of the first input, those of the next, and so on, then `sharp`, then the calendar."""
 
     inputs: int
     edges: Floats
+    sharp: Windows  # narrow windows at the dead times found
     daily: bool
     weekly: bool
 
@@ -33,26 +33,29 @@ class History:
         tape, inputs = batch.tape, batch.tape.inputs.shape[1]
         span = int(np.ptp(batch.samples.time))
         reach, growth = min(LONGEST_REACH, int(np.bincount(batch.rows.unit).max()) / 15), GROWTH
-        while len(edges := _edges(reach, growth)) > max(4, 1 + MOST_WINDOWS // inputs):
+        most = np.clip(1_200_000 // len(batch.samples), 1200, 4000)  # windows that tuning can afford, over all inputs
+        while len(edges := _edges(reach, growth)) > max(4, 1 + most // inputs):
             reach, growth = 0.8 * reach, 1.04 * growth
         hours = np.unique(batch.samples.time % DAY * 24 // DAY)
         daily = tape.dated and tape.step < DAY / 3 and span > 4 * DAY and len(hours) > 2
-        return cls(inputs, edges, daily, tape.dated and span > 28 * DAY)
+        return cls(inputs, edges, Windows.grid(0, edges), daily, tape.dated and span > 28 * DAY)
 
     @property
     def lags(self) -> int:
         return len(self.edges) - 1
 
     @property
-    def cycles(self) -> Ints:
-        """For each calendar column, the number of the group with which it shares a relevance."""
-        return np.array([0, 0, 1, 1, 2, 2] * self.daily + ([3] * 7 + [4]) * self.weekly, dtype=np.int64)
+    def groups(self) -> Ints:
+        """For each column after the grid, the group with which it shares a relevance. The cycles are the first."""
+        sharp = [CYCLES + k for k in range(len(self.sharp.input))]
+        return np.array(sharp + [0, 0, 1, 1, 2, 2] * self.daily + ([3] * 7 + [4]) * self.weekly, dtype=np.int64)
 
-    def at(self, tape: Tape, *groups: Points) -> Floats:
-        """The columns at each group's points in turn."""
-        time, unit, position = np.hstack([(points.time, points.unit, points.position) for points in groups])
-        columns = [tape.windows(Windows.grid(self.inputs, self.edges), unit, position)]
-        _tame(columns[0].reshape(-1), TAME_FROM)
+    def at(self, tape: Tape, *sets: Points) -> Floats:
+        """The columns at each set's points in turn."""
+        time, unit, position = np.hstack([(points.time, points.unit, points.position) for points in sets])
+        grid, sharp = Windows.grid(self.inputs, self.edges), self.sharp
+        windows = Windows(*map(np.append, (grid.input, grid.lag, grid.width), (sharp.input, sharp.lag, sharp.width)))
+        columns = [tamed(tape.windows(windows, unit, position))]
         if self.daily:
             turns = np.outer(time % DAY / DAY, _HARMONICS) + np.tile([0, 0.25], 3)
             columns.append(np.sin(2 * np.pi * turns))
@@ -69,9 +72,11 @@ def _edges(reach: float, growth: float) -> Floats:
 
 
 @kernel
-def _tame(values: Floats, limit: float) -> None:
-    """Beyond the limit, grow as a square root: a spike still counts, but cannot rule the fit."""
-    for i in range(len(values)):
-        size = abs(values[i])
-        if size > limit:
-            values[i] *= (2 * np.sqrt(limit * size) - limit) / size
+def tamed(columns: Floats) -> Floats:
+    """The same array, its far values drawn in to grow as a square root: a spike counts, but cannot rule the fit."""
+    for i in range(columns.shape[0]):
+        for j in range(columns.shape[1]):
+            size = abs(columns[i, j])
+            if size > TAME_FROM:
+                columns[i, j] *= (2 * np.sqrt(TAME_FROM * size) - TAME_FROM) / size
+    return columns
