@@ -1,8 +1,9 @@
 """The live service on a simulated fleet, through HTTP, with the default method.
 
-python benchmarks/live.py         300 units of 10 tags: a million rows, sent as fast as they are answered
-python benchmarks/live.py paced   the same fleet at its true pace of a batch a second, for five minutes
-python benchmarks/live.py kill    100 SIGKILLs at random moments, then a comparison with `softgauge run`
+python benchmarks/live.py           300 units of 10 tags, each second's batch sent as soon as the last is answered
+python benchmarks/live.py million   the same for a million rows, to show the memory (a few minutes)
+python benchmarks/live.py paced     the same at the true pace of a batch a second (five minutes)
+python benchmarks/live.py kill      100 SIGKILLs at random moments, then a comparison with `softgauge run`
 """
 
 import os
@@ -27,8 +28,8 @@ sys.path.append(str(HERE.parent / "tests"))
 from plants import START, cut, fleet
 from serving import Served, as_json, messages, send_under_fire
 
-UNITS, TAGS, HISTORY = 300, 10, 600  # seconds of history
-SAMPLED_EVERY, REPORTED_AFTER = 30, 20  # seconds, for each unit
+UNITS, TAGS, HISTORY = 300, 10, 200  # seconds of history
+SAMPLED_EVERY, REPORTED_AFTER = 30, 10  # seconds, for each unit
 SOFTGAUGE = [sys.executable, "-m", "softgauge"]
 
 
@@ -47,7 +48,7 @@ def smelter(seconds):
 
 
 def load(folder, batches, period):
-    """The service has one core. A third of the way in, a refit starts beside it, and is swapped in when done."""
+    """The service has one core. After 100 batches a refit starts beside it, and is swapped in when done."""
     readings, labs = smelter(HISTORY + batches)
     known = pl.col("reported") < START + timedelta(seconds=HISTORY)
     readings.head(HISTORY * UNITS).write_parquet(folder / "history.parquet")
@@ -64,7 +65,8 @@ def load(folder, batches, period):
             [*fit, "--seed", "1", "--ignore", "tag 9", "-o", "refit.gauge"], cwd=folder, check=True, capture_output=True
         )
         phase = "while it is swapped in"
-        served.http.put("/sensor", content=(folder / "refit.gauge").read_bytes(), timeout=600).raise_for_status()
+        with (folder / "refit.gauge").open("rb") as file:
+            served.http.put("/sensor", content=file, timeout=600).raise_for_status()
         phase = "alone"
 
     os.sched_setaffinity(0, cores[:1])
@@ -73,7 +75,7 @@ def load(folder, batches, period):
         service, began = psutil.Process(served.process.pid), time.perf_counter()
         idle = sum(service.cpu_times()[:2])
         for number, batch in enumerate(readings.slice(HISTORY * UNITS).iter_slices(UNITS)):
-            if number == batches // 3:
+            if number == 100:
                 swapped = beside.submit(refit)
             bodies, during = {"/labs": as_json(results[number]), "/readings": as_json(batch)}, phase
             time.sleep(max(0, began + number * period - time.perf_counter()))
@@ -88,12 +90,13 @@ def load(folder, batches, period):
     print(f"{UNITS} simulated units of {TAGS} tags; a batch is {UNITS} rows and {results[0].height} lab results.\n")
     rows = [(name, len(s), *(1000 * np.quantile(s, [0.5, 0.99, 1])).tolist(), 200) for name, s in seconds.items()]
     print_table(("Service", "Batches", "Median (ms)", "99% (ms)", "Longest (ms)", "Target for 99% (ms)"), rows)
+    share = "Share of one core at a batch a second", f"{busy:.1%}", "under 100%"
+    if batches * UNITS < 1e6:
+        print_table(("Measure", "Figure", "Target"), [share])
+        return
     fifths = [round(np.median(part)) for part in np.array_split(memory, 5)]
-    rows = [
-        ("Share of one core at a batch a second", f"{busy:.1%}", "under 100%"),
-        (f"Memory in each fifth of {batches * UNITS:,} rows (MB)", ", ".join(map(str, fifths)), "flat"),
-    ]
-    print_table(("Measure", "Figure", "Target"), rows)
+    flat = f"Memory in each fifth of {batches * UNITS:,} rows (MB)", ", ".join(map(str, fifths)), "flat"
+    print_table(("Measure", "Figure", "Target"), [share, flat])
 
 
 def kill(folder, kills=100):
@@ -127,7 +130,12 @@ def kill(folder, kills=100):
 
 
 if __name__ == "__main__":
-    parts = {"": lambda f: load(f, 3334, 0), "paced": lambda f: load(f, 300, 1), "kill": kill}
+    parts = {
+        "": lambda f: load(f, 900, 0),
+        "million": lambda f: load(f, 3334, 0),
+        "paced": lambda f: load(f, 300, 1),
+        "kill": kill,
+    }
     if (name := " ".join(sys.argv[1:])) not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

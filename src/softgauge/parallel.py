@@ -82,7 +82,7 @@ def _locally(attempt: Callable[[Job], Any], jobs: Sequence[Job]) -> Outcomes:
         yield from _drain(threads, workers, attempt, waiting, threads_will_do)
     while waiting:  # a dead process takes its pool with it, and the jobs then running are each tried again alone
         with ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}) as processes:
-            suspects = []
+            suspects: list[int] = []
             for number, outcome in _drain(processes, workers, attempt, waiting, lambda done: not suspects):  # noqa: B023
                 if outcome is _KILLED:
                     suspects.append(number)

@@ -11,6 +11,7 @@ from serving import as_json, assert_same, messages
 import softgauge
 from softgauge.errors import InputError
 from softgauge.live import checkpoints, history
+from softgauge.live.changes import Changes
 from softgauge.live.service import Service
 from softgauge.live.state import Retention
 
@@ -118,6 +119,14 @@ def test_values_carried_forward_or_stored_on_change_survive_repeats_and_a_stray_
     assert_same(pl.concat(answers), sensor.observe(table[300:]))
 
 
+def test_the_historians_copy_of_the_target_is_ignored_as_it_was_in_fitting(start):
+    table, labs, truth = plant(400)
+    past, (rows, results) = cut(table.with_columns(y=pl.Series(truth).shift(5)), labs, 300)
+    service = start(sensor := softgauge.fit(*past, target="y", method="ridge"))
+    service.post_labs(as_json(results))
+    assert_same(service.post_readings(as_json(rows)), sensor.observe(rows, results))
+
+
 def test_a_withdrawn_result_is_unlearnt_and_can_be_entered_again(case, start):
     _, right, without = spoilt(case)
     feed(service := start(), case, 300, 340)
@@ -199,6 +208,14 @@ def test_a_swapped_sensor_catches_up_and_so_does_the_one_rolled_back_to(case, st
     assert_same(
         feed(start(other()), case, 370, 380), offline(case, 370, 380, sensor=other())
     )  # a new file is swapped in
+
+
+def test_a_target_that_is_swapped_out_is_published_as_bad(case, start):
+    feed(service := start(), case, 300, 302)
+    changes = Changes(service)
+    assert (len(changes()), changes()) == (6, [])
+    service.state.swap(softgauge.fit(*case.past, **case.options | {"target": "y"}))
+    assert [(row.target, row.status) for row in changes()] == [("z", "bad")] * 3
 
 
 def test_a_refit_from_the_export_takes_over(case, start, tmp_path):

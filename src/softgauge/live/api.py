@@ -51,7 +51,8 @@ def _row_number(time: Any) -> Any:
     return int(time) if isinstance(time, str) and time.isdecimal() else time
 
 
-Live, Body = Annotated[Service, Depends(_service)], Annotated[bytes, Depends(_body)]
+Live = Annotated[Service, Depends(_service)]
+Body = Annotated[bytes, Depends(_body)]
 Time = Annotated[int | datetime, BeforeValidator(_row_number)]
 
 

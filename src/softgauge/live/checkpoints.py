@@ -32,6 +32,12 @@ class Checkpoints:
         seqs, horizon = self.seqs, self._journal.horizon
         return [seq for seq in seqs if seq >= horizon] or seqs[-1:]
 
+    @property
+    def size(self) -> int:
+        """Of the newest, in bytes."""
+        path = _path(self._journal, self._number, self.seqs[-1])
+        return path.stat().st_size if path.exists() else 0
+
     def save(self, sensor: Sensor, seq: int) -> None:
         path, content = _path(self._journal, self._number, seq), sensor.to_bytes()
         try:

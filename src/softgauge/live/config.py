@@ -44,7 +44,7 @@ Existing = Annotated[Path, AfterValidator(_existing)]
 Variable = Annotated[str, AfterValidator(_from_environment)]
 
 
-class Section(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+class Section(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     pass
 
 

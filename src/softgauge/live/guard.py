@@ -45,7 +45,7 @@ class Guard:
             return
 
         async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
+            if message["type"] == "http.response.start" and scope["path"] != "/docs":  # that page has its own policy
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 

@@ -47,7 +47,7 @@ class MqttLink:
         client = self._client = Client(CallbackAPIVersion.VERSION2, name, clean_session=False, manual_ack=True)
         if settings.address.scheme == "mqtts":
             try:
-                client.tls_set(settings.authority and str(settings.authority))
+                client.tls_set(str(settings.authority) if settings.authority else None)
             except OSError as error:
                 raise InputError(f"Cannot read the certificate {settings.authority}: {error}.") from error
         client.username_pw_set(settings.user, settings.password)
@@ -115,12 +115,12 @@ class MqttLink:
 
     def _settle(self, message: MQTTMessage) -> bool:
         """Take the message in or refuse it. False means that it cannot be stored just now."""
-        service = self._service
+        service, payload = self._service, bytes(message.payload)
         try:
             if topic_matches_sub(self._labs, message.topic):
-                service.post_labs(message.payload)
+                service.post_labs(payload)
             else:
-                self._publish("estimates", service.timeline.json(service.post_readings(message.payload)))
+                self._publish("estimates", service.timeline.json(service.post_readings(payload)))
         except StorageError:
             return False
         except Exception as error:  # else the broker would deliver it again for ever

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from softgauge.tables import Feed
+from softgauge.tables import Events, Feed
 
 
 def widened(feed: Feed, newcomer: Feed, tags: Iterable[str], targets: Iterable[str]) -> Feed:
@@ -26,6 +26,9 @@ def set_back(feed: Feed, after: int, to: int) -> Feed:
     return earlier
 
 
-def carried_until(feed: Feed, unit: str, target: str) -> int | None:
-    """If the target's last result is repeated in every row, the time of the latest such row."""
-    return feed.memory.carried.get(unit, {}).get(target, (None,))[0]
+def carried_until(feed: Feed, events: Events) -> dict[tuple[str, str], int]:
+    """For each unit and target whose last result is repeated in every row like these, the time of the latest row."""
+    carried = (feed.history if events.readings.height else feed.labs).carried
+    return {
+        (unit, name): last[name][0] for name in carried for unit, last in feed.memory.carried.items() if name in last
+    }

@@ -36,7 +36,7 @@ def _runs(page: list[tuple[int, pl.DataFrame | None]], results: dict[int, list[A
     run: Run = [], []
     reached = -FOREVER
     for seq, readings in page:
-        times = [] if readings is None else readings["time"].to_physical()
+        times: Any = [] if readings is None else readings["time"].to_physical()
         if (len(times) and times[0] < reached) or any(result[-1] <= reached for result in results[seq]):
             yield run
             run, reached = ([], []), -FOREVER

@@ -1,14 +1,12 @@
 """Telling new lab results from repeats and corrections. A sample is known by its time, unit and target."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from softgauge.live.journal import Journal
-from softgauge.live.reader import carried_until
 from softgauge.sensor.sensor import Sensor
-from softgauge.tables import Feed
 
 Sample = tuple[int, str, str]
 
@@ -40,7 +38,9 @@ def standing(journal: Journal, sample: Sample) -> list[Result]:
     return [result for result in _recorded(journal, sample) if not result.void]
 
 
-def sort_results(journal: Journal, feed: Feed, rows: Iterable[tuple[Any, ...]], insist: bool = False) -> Sorting:
+def sort_results(
+    journal: Journal, rows: Iterable[tuple[Any, ...]], carried: Mapping[tuple[str, str], int], insist: bool
+) -> Sorting:
     """Another value for a known sample corrects it, unless it has another report time: that is a retest, as in `run`.
 
     A value that was corrected or withdrawn is a stale copy if it comes again with no later report time. A sender who
@@ -57,26 +57,23 @@ def sort_results(journal: Journal, feed: Feed, rows: Iterable[tuple[Any, ...]], 
             for result in given.values()
             if (old := recorded.get(result.value)) is None or (old.void and (insist or result.reported > old.reported))
         ]
-        if not (recorded or insist):
-            unheard = [result for result in unheard if not _only_carried(journal, feed, result)]
+        if not (recorded or insist) and sample[0] < carried.get(sample[1:], sample[0]):
+            unheard = [result for result in unheard if not _only_carried(journal, result)]
         others = [old for old in recorded.values() if not old.void and old.value not in given]
         wrong = [old for old in others if insist or old.reported in {result.reported for result in unheard}]
         sorting.repeated += len(given) - len(unheard)
         if wrong:
             first = min(wrong, key=lambda old: old.seq)
-            place = {"seq": first.seq, "reported": first.reported} if insist else {"seq": first.seq}
             sorting.voided += wrong
-            sorting.replacements += [result._replace(**place) for result in unheard]
+            sorting.replacements += [first._replace(value=result.value) for result in unheard]
         else:
             sorting.new += unheard
             sorting.retests += len(unheard) * bool(others)
     return sorting
 
 
-def _only_carried(journal: Journal, feed: Feed, result: Result) -> bool:
+def _only_carried(journal: Journal, result: Result) -> bool:
     """In an old row that is sent again, the feed can no longer tell a value carried forward from a new result."""
-    if (until := carried_until(feed, result.unit, result.target)) is None or result.time >= until:
-        return False
     query = "SELECT value FROM results WHERE time < ? AND unit = ? AND target = ? ORDER BY time DESC LIMIT 1"
     return journal.one(query, *result[:3]) in (result.value, None)
 

@@ -43,6 +43,8 @@ def serve(
         raise InputError(f"SOFTGAUGE_TOKEN must have at least {SHORTEST_TOKEN} characters, all of them ASCII.")
     if not token and not is_loopback(address[0]):
         raise InputError(f"Listening on {address[0]} needs a token. Set SOFTGAUGE_TOKEN to a long random secret.")
+    if not (is_loopback(address[0]) or config.http):
+        log.warning("The token will cross the network unencrypted. Give a certificate under [http] in --config.")
     with progress.task("Starting"):
         service = Service(load(gauge), folder, retention, stale_after)
     with closing(service), closing(_bound(*address)) as listener:
@@ -54,8 +56,8 @@ def serve(
             proxy_headers=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
-            ssl_certfile=config.http and config.http.certificate,
-            ssl_keyfile=config.http and config.http.private_key,
+            ssl_certfile=config.http.certificate if config.http else None,
+            ssl_keyfile=config.http.private_key if config.http else None,
         )
         try:
             web.load()

@@ -14,7 +14,7 @@ import polars as pl
 from softgauge.errors import InputError, unknown
 from softgauge.live import messages
 from softgauge.live.metrics import Metrics
-from softgauge.live.reader import set_back
+from softgauge.live.reader import carried_until, set_back
 from softgauge.live.replay import with_columns
 from softgauge.live.results import Result, Sorting, has_learnt, sort_results, standing
 from softgauge.live.state import Retention, State
@@ -51,6 +51,8 @@ class Service:
         self.journal, self._stale_after = self.state.journal, stale_after
         self.links: dict[str, str | None] = {}  # what is wrong with each, if anything
         self.metrics = Metrics(self)
+        # If fitting ignored the history's copy of a target in favour of the lab sheet, so do we.
+        self._no_labs = pl.DataFrame() if self.journal.fact("has_copies") else None
 
     @property
     def timeline(self) -> Timeline:
@@ -70,7 +72,7 @@ class Service:
         """The estimates for JSON rows. A row that has been answered before gets the same answer."""
         rows = messages.parse_rows(body)
         mark = messages.fingerprint(body, key) if key or self.timeline.dated else None
-        return self._submit(lambda feed: feed.read(rows or None, None), mark)[0]
+        return self._submit(lambda feed: feed.read(rows or None, self._no_labs), mark)[0]
 
     def post_labs(self, body: bytes) -> Receipt:
         """Take in JSON rows of a lab sheet. As in `run`, each result acts from its report time."""
@@ -153,9 +155,9 @@ class Service:
                     feed = state.feed.model_copy()  # reading replaces its memory, and a refused message must not
                     events = read(feed)
                     self._check(events)
-                    results = self.timeline.rows(events.results, RESULT)
+                    results, carried = self.timeline.rows(events.results, RESULT), carried_until(state.feed, events)
                     sorting, astray = (
-                        sort_results(self.journal, state.feed, results, insist),
+                        sort_results(self.journal, results, carried, insist),
                         self._astray(events.readings),
                     )
                     if astray is None and not sorting.voided:
@@ -165,7 +167,7 @@ class Service:
                 with state.upkeep:
                     if astray is not None:
                         self.withdraw_readings(astray)
-                    sorting = sort_results(self.journal, state.feed, results, insist)
+                    sorting = sort_results(self.journal, results, carried, insist)
                     receipt.corrected += len(sorting.replacements)
                     receipt.notes += self._revise(sorting)
 

@@ -19,9 +19,11 @@ from softgauge.live.replay import replay, warm
 from softgauge.live.timeline import Timeline, memory, newest
 from softgauge.sensor.sensor import Sensor
 from softgauge.tables import Feed
+from softgauge.tables.names import find_name
 
 log = logging.getLogger(__name__)
-CHECKPOINT_WORK, CHECKPOINT_AGE = 3.0, 3600.0  # seconds of computing, or of waiting, after which a checkpoint is due
+# A checkpoint is due after these seconds of computing, plus more for each of its bytes, or else after an hour.
+CHECKPOINT_WORK, CHECKPOINT_WORK_PER_BYTE, CHECKPOINT_AGE = 2.0, 2e-7, 3600.0
 
 
 class Retention(NamedTuple):
@@ -61,6 +63,7 @@ class State:
         if not self.journal.fact("sensors"):
             Checkpoints(self.journal, 1).save(given, 0)
             with self.journal.transaction():
+                self.journal.note(has_copies=any(find_name(target, given.dropped) for target in given.targets))
                 self.journal.note(
                     sensors=[_tenure(given, 1, digest)], feed=given.feed.model_dump_json(), started=digest
                 )
@@ -196,7 +199,8 @@ class State:
         """Recover from trouble, and save a checkpoint and prune when that is due. Call it every second or so."""
         with self.upkeep:
             with self.held():
-                due = self._work > CHECKPOINT_WORK or time.monotonic() - self._saved > CHECKPOINT_AGE
+                worthwhile = CHECKPOINT_WORK + CHECKPOINT_WORK_PER_BYTE * self.checkpoints.size
+                due = self._work > worthwhile or time.monotonic() - self._saved > CHECKPOINT_AGE
             if due:
                 self.checkpoint()
 

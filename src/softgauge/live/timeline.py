@@ -1,6 +1,6 @@
 """A sensor's clock and units: where they stand, and how its rows look in frames, in the journal and in JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -68,11 +68,12 @@ class Timeline:
         times = [frame[name].cast(self.clock) for name in ("time", "reported") if name in frame]
         return frame.with_columns(times).drop([] if self.has_units else ["unit"])
 
-    def rows(self, frame: pl.DataFrame, columns: Sequence[str] | Columns = ()) -> list[tuple[Any, ...]]:
+    def rows(self, frame: pl.DataFrame, names: Iterable[str] = ()) -> list[tuple[Any, ...]]:
         """The reverse of `frame`."""
         units = frame["unit"].to_list() if self.has_units else [""] * frame.height
-        others = (frame[name].to_physical().to_list() for name in columns)
-        return list(zip(frame["time"].to_physical().to_list(), units, *others, strict=True))
+        columns = (frame[name] for name in ("time", *names))
+        times, *others = ((c.to_physical() if c.dtype == pl.Datetime else c).to_list() for c in columns)
+        return list(zip(times, units, *others, strict=True))
 
     def json(self, frame: pl.DataFrame) -> str:
         """A list of rows, with times written as `run` writes them."""

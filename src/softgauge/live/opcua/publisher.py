@@ -54,16 +54,12 @@ class Publisher:
 
     async def run(self) -> None:
         """Until cancelled."""
-        changes, targets = Changes(self._service), self._service.state.sensor.targets
+        changes = Changes(self._service)
         try:
             while True:
                 for row in await asyncio.to_thread(changes):
                     await self._show(row)
                     await asyncio.sleep(0)
-                former, targets = targets, self._service.state.sensor.targets
-                for target in set(former) - set(targets):
-                    for unit in self._service.state.describe()["units"] or [""]:
-                        await self._show(Current(0, unit, target, 0.0, 0.0, 0.0, BAD, "no longer estimated"))
                 await asyncio.sleep(POLL_SECONDS)
         finally:
             await self._server.stop()
@@ -80,7 +76,10 @@ class Publisher:
         if path not in self._nodes:
             parent = await self._node(path[:-1])
             names = (name.replace("%", "%25").replace("/", "%2F") for name in path)
-            identity = ua.NodeId("/".join(names), self._index), ua.QualifiedName(path[-1], self._index)
+            identity = (
+                ua.NodeId(ua.String("/".join(names)), ua.Int16(self._index)),
+                ua.QualifiedName(path[-1], self._index),
+            )
             if kind:
                 self._nodes[path] = await parent.add_variable(*identity, ua.get_default_value(kind), kind)
             else:

@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 NAME = "OPC UA"
 MAX_BACKLOG = 1000  # scans that wait while they cannot be stored
 _AT_ONCE = 500  # nodes in one request
-_HEARTBEAT = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime)
-_SILENT = ua.DataValue(StatusCode=ua.StatusCode(ua.StatusCodes.BadWaitingForInitialData))
+_HEARTBEAT = ua.NodeId(ua.Int32(ua.ObjectIds.Server_ServerStatus_CurrentTime))
+_SILENT = ua.DataValue(StatusCode=ua.StatusCode("BadWaitingForInitialData"))
 
 
 class _Subscriber:
@@ -110,7 +110,7 @@ class Source:
         await client.connect()
 
         subscriber = _Subscriber()
-        period = 1000 * min(POLL_SECONDS / 2 if self._clock else 1, self._every / 4)
+        period = ua.Double(1000 * min(POLL_SECONDS / 2 if self._clock else 1, self._every / 4))
         subscription = await client.create_subscription(period, subscriber)
         wanted = [node for nodes in self._inputs.values() for node in nodes]
         nodes = list(dict.fromkeys([*wanted, *filter(None, [self._clock]), _HEARTBEAT]))
@@ -185,7 +185,7 @@ class Source:
             except StorageError:
                 await asyncio.sleep(1)
                 continue
-            except InputError as error:
+            except Exception as error:
                 self._service.metrics.refusals.labels("opcua").inc()
                 log.warning(f"{NAME}: refused a scan. {error}")
             self._backlog.popleft()

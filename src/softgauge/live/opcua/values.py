@@ -2,7 +2,7 @@
 
 import math
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 from asyncua import ua
@@ -10,7 +10,7 @@ from asyncua import ua
 from softgauge.live.timeline import Timeline
 from softgauge.sensor.health import BAD, GOOD, UNCERTAIN
 
-CODES = {GOOD: ua.StatusCodes.Good, UNCERTAIN: ua.StatusCodes.Uncertain, BAD: ua.StatusCodes.Bad}
+CODES = {GOOD: ua.StatusCode("Good"), UNCERTAIN: ua.StatusCode("Uncertain"), BAD: ua.StatusCode("Bad")}
 
 
 def reading(value: ua.DataValue) -> tuple[float | None, str | None]:
@@ -24,7 +24,7 @@ def reading(value: ua.DataValue) -> tuple[float | None, str | None]:
 
 
 def published(value: Any, kind: ua.VariantType, status: str, time: datetime | None) -> ua.DataValue:
-    return ua.DataValue(ua.Variant(value, kind), ua.StatusCode(CODES[status]), SourceTimestamp=time)
+    return ua.DataValue(ua.Variant(value, kind), CODES[status], SourceTimestamp=cast(ua.DateTime, time))
 
 
 def plant_ticks(moment: datetime, timeline: Timeline, zone: ZoneInfo | None) -> int:
