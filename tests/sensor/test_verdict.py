@@ -35,6 +35,14 @@ def test_a_lagged_signal_is_useful_and_its_gains_and_dead_times_are_recovered(me
     assert max(effect.swing for effect in others) < 0.1 * current.swing
 
 
+def test_a_slipped_decimal_point_does_not_decide_the_verdict():
+    history, labs, _ = plants.plant()
+    labs[200, "y"] *= 10
+    sensor = softgauge.fit(history, labs, target="y", reported="reported", method="ridge")
+    assert sensor.verdict == {"y": "useful"}
+    assert "left out of the errors" in sensor.notes[-1]
+
+
 def test_baselines_know_only_what_was_reported():
     times = [START + hour * HOUR for hour in range(5)]
     results = pl.DataFrame({"time": times, "target": "y", "value": [1.0, 3, 8, 2, 5]})

@@ -206,11 +206,6 @@ def _check_results(record: Record, target: str) -> list[str]:
         raise InputError(f"There are no lab results for {target!r}: its column holds no numbers.")
     outside = results["row"].null_count()
     if outside == results.height:
-        if "unit" in results.columns and not results["unit"].is_in(record.units["unit"].implode()).any():
-            raise InputError(
-                f"The lab results name units like {results['unit'][0]!r}, and the history units like "
-                f"{record.units['unit'][0]!r}. None is in both; spell them alike."
-            )
         raise InputError(
             f"No lab result for {target!r} falls within the history's dates: the samples run from "
             f"{results['time'].min()!s} to {results['time'].max()!s}, the readings from {times[0]} to {times[-1]}. "
@@ -225,6 +220,14 @@ def _check_results(record: Record, target: str) -> list[str]:
         raise InputError(
             f"The target {target!r} is constant: every result is {usable['value'][0]:g}. Check its column."
         )
+    notes = []
     if outside:
-        return [f"{outside} of {results.height} results for {target} were sampled outside the history or in its gaps."]
-    return []
+        notes.append(
+            f"{outside} of {results.height} results for {target} were sampled outside the history or in its gaps."
+        )
+    if (wild := usable.join(record.credible(target), on="value", how="anti")).height:
+        notes.append(
+            f"{wild.height} of the results for {target}, like {wild['value'][0]:g} at {wild['time'][0]}, lie so far from "
+            "the rest that they are left out of the errors. Check them for slips."
+        )
+    return notes

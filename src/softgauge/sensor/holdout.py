@@ -16,6 +16,7 @@ from softgauge.sensor.training import Recipe, train
 from softgauge.sensor.verdict import BASELINES, with_baselines
 
 HELD_OUT = 0.3
+_WILD_SPANS = 3  # of the middle 96% of the results: about 14 standard deviations
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Record:
         end = self.readings["time"][-1:]
         known = (pl.col("reported") <= end) & (pl.col("time") < end)
         return self.results.filter(pl.col("target").is_in(targets), pl.col("row").is_not_null(), known)
+
+    def credible(self, target: str) -> pl.DataFrame:
+        """The usable results less those so far from all others, like a slipped decimal point, that they would decide
+        a verdict alone."""
+        results = self.usable([target])
+        low, high = results["value"].quantile(0.02, "higher") or 0.0, results["value"].quantile(0.98, "lower") or 0.0
+        margin = _WILD_SPANS * (high - low) if high > low and results.height >= 20 else np.inf
+        return results.filter(pl.col("value").is_between(low - margin, high + margin))
 
     def split(self, targets: list[str]) -> int:
         """The time, in ticks, from which results are held out."""
@@ -105,6 +114,6 @@ def hold_out(record: Record, recipe: Recipe, disturbances: Sequence[Callable[[Re
 
 def _scored(record: Record, target: str, split: int, estimates: pl.DataFrame) -> pl.DataFrame:
     keys = keys_of(estimates)
-    results = with_baselines(record.usable([target]), split).drop_nans(BASELINES)
+    results = with_baselines(record.credible(target), split).drop_nans(BASELINES)
     results = results.join(estimates, left_on=["row", *keys[1:]], right_on=keys).sort(*keys, "value")
     return results.drop("target", "reported", "reason")
