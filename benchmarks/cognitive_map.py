@@ -1,7 +1,8 @@
 """Learning a cognitive map of 13 concepts from 60 days: time per evaluated map, against FCMpy's genetic algorithm.
 
 Both times cover the whole search. FCMpy is timed on three generations. One of its evaluations takes 59 steps of the
-map, as in our first row. The other rows do more: they run each of the 59 days until the map settles.
+map, as in our first row. The other rows do more: they run each of the 59 days until the map settles, which with all
+concepts moving takes up to 100 times as many steps, so that row has no target.
 """
 
 import tempfile
@@ -44,7 +45,9 @@ def main():
     for name, (edges, moving, options) in cases.items():
         seconds, learnt = best_time(lambda: learn_weights(edges, states[:-1], states[1:], moving, **options), 2)  # noqa: B023
         ours = seconds / learnt.evaluations
-        rows.append((name, learnt.evaluations, seconds, 1e6 * ours, theirs / ours, f">= {TARGET}"))
+        rows.append(
+            (name, learnt.evaluations, seconds, 1e6 * ours, theirs / ours, "" if "moving" in name else f">= {TARGET}")
+        )
     print_table(("learning", "evaluations", "seconds", "µs each", "times FCMpy", "target"), rows)
 
 

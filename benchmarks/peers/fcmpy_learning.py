@@ -22,5 +22,5 @@ def counted(**arguments):
 PopulationEvaluation.gen_data = staticmethod(counted)
 np.random.seed(0)  # noqa: NPY002
 start = time.perf_counter()
-RCGA(states, population_size=100, transfer="tanh").run(n_iterations=3, threshold=2.0)
+RCGA(states, population_size=100, transfer="tanh").run(n_iterations=3, threshold=1.0)
 print(json.dumps({"seconds": time.perf_counter() - start, "evaluations": evaluations}))

@@ -17,7 +17,7 @@ from softgauge.advice.imitation import MapAdviser, find_column
 from softgauge.advice.limits import Limits, to_shots
 from softgauge.advice.outcome import OutcomeAdviser
 from softgauge.advice.reports import Calendar, Reports
-from softgauge.advice.screening import plausible_range
+from softgauge.advice.screening import is_far
 from softgauge.errors import InputError, unknown
 from softgauge.fuzzy import CognitiveMap, Concept, Edge, ExpertMap, MapSettings, read_map
 from softgauge.tables import ReadOptions, Source, match_name
@@ -153,7 +153,9 @@ def advise(
     indicators, loads = _matched(indicators, columns), _matched(loads, columns)
     if method == "outcome" or not expert:
         if not outcome:
-            raise InputError("Name the column that the dose is meant to control with --outcome.")
+            raise InputError(
+                "Name the column that the dose is meant to control with --outcome, and its file with --lab."
+            )
         if not sign:
             raise InputError(f"Say what more {dose} does to {outcome}: --effect raises, or --effect lowers.")
         expert = expert or _simplest_map(dose, outcome, sign, indicators, loads)
@@ -168,6 +170,7 @@ def advise(
         wanted += adviser.columns
     history, calendar = reports.history(dose, outcome, wanted, day, per_day)
 
+    _check_sizes(adviser, history)
     notes = [*reports.notes, *_remarks(adviser, expert, history, calendar, day is None)]
     for note in notes:
         log.info(note)
@@ -225,17 +228,27 @@ def _simplest_map(dose: str, outcome: str, sign: int, indicators: Sequence[str],
     return ExpertMap(concepts | {dose: Concept(decision=True, terms=5)}, edges)
 
 
+def _check_sizes(adviser: OutcomeAdviser | MapAdviser, history: History) -> None:
+    """Refuse a target or a shot that is evidently in other units than the history."""
+    doses, shot = history.columns[adviser.dose], adviser.limits.shot
+    if shot and (doses > 0).any() and shot > np.nanmax(doses):
+        raise InputError(
+            f"A shot of {shot:g} is more than any {adviser.dose} on record. Give --shot in the same units."
+        )
+    if isinstance(adviser, OutcomeAdviser) and not isinstance(adviser.target, str):
+        results = history.columns[adviser.outcome]
+        if is_far(adviser.targets(history), results).any():
+            raise InputError(
+                f"The target {adviser.target:g} is far from {adviser.outcome}, which is usually about "
+                f"{np.nanmedian(results):.3g}. Check --target and --outcome, and approach a new level in steps."
+            )
+
+
 def _remarks(
     adviser: OutcomeAdviser | MapAdviser, expert: ExpertMap, history: History, calendar: Calendar, latest: bool
 ) -> Iterable[str]:
     """What the user should know about how the question was understood."""
     if isinstance(adviser, OutcomeAdviser):
-        low, high = plausible_range(history.columns[adviser.outcome])
-        if not isinstance(adviser.target, str) and not low <= adviser.target <= high:
-            raise InputError(
-                f"The target {adviser.target:g} is far from {adviser.outcome}, which is usually about "
-                f"{np.nanmedian(history.columns[adviser.outcome]):.3g}. Check --target and --outcome."
-            )
         helps = [
             f" {kind}: {', '.join(names)}."
             for kind, names in (("Indicators", adviser.indicators), ("Loads", adviser.loads))

@@ -9,7 +9,7 @@ import numpy as np
 from softgauge.advice.history import History, unit_means
 from softgauge.advice.limits import Limits
 from softgauge.advice.proposal import Proposal, figure, propose
-from softgauge.advice.screening import first_faults, screen, screen_doses
+from softgauge.advice.screening import first_faults, require_doses, screen, screen_doses
 from softgauge.errors import InputError
 from softgauge.fuzzy import CognitiveMap, ExpertMap, FuzzyController, LinearProgram, MapSettings, fit_map
 from softgauge.fuzzy.model import with_changes
@@ -63,9 +63,10 @@ class MapAdviser:
 
     def learn(self, history: History) -> CognitiveMap:
         """Fit the map to the doses on record."""
+        require_doses(self.dose, history.columns[self.dose])
         if not self.expert.inputs:
             raise InputError("None of the map's measured concepts is in the files. List their names under `columns`.")
-        return fit_map(self.expert, self.series(history)[0], self._calm_days(history), self.settings)
+        return fit_map(self.expert, self.series(history)[0], self.calm_days(history), self.settings)
 
     def advise(self, fitted: CognitiveMap, history: History) -> Proposal:
         """The doses for the history's last day."""
@@ -94,17 +95,20 @@ class MapAdviser:
 
         return propose(wanted, series[goal], first_faults(faults, gaps, restless), self.limits, why)
 
-    def series(self, history: History) -> tuple[dict[str, Floats], list[str]]:
-        """Each day's decisions and the sound inputs that were known for them, and each unit's fault today."""
-        doses = screen_doses(self.dose, history.columns[self.dose])
+    def series(self, history: History, split: int | None = None) -> tuple[dict[str, Floats], list[str]]:
+        """Each day's decisions and the sound inputs that were known for them, and each unit's fault today.
+
+        Only the days before `split` say what is sound.
+        """
+        doses = screen_doses(self.dose, history.columns[self.dose], split)
         series, faults = {self.expert.decisions[0]: doses.values}, [doses.faults]
         for key, name in self.columns.items():
             if key in self.expert.inputs:
-                found = screen(name, history.columns[name], self.max_age)
+                found = screen(name, history.columns[name], self.max_age, split=split)
                 series[key] = history.latest(name, found.values, found.longest)
                 faults.append(found.faults)
             elif key not in series:
-                series[key] = screen(name, history.columns[name], may_rest=True).values
+                series[key] = screen(name, history.columns[name], may_rest=True, split=split).values
         return series, first_faults(*faults)
 
     def compare(
@@ -113,7 +117,7 @@ class MapAdviser:
         """Fit maps and baselines on the days before `split`, and score all on the same later days."""
         earlier, goal = history.on(split), self.expert.decisions[0]
         maps = {name: replace(self, settings=settings).learn(earlier) for name, settings in variants.items()}
-        series = self.series(history)[0]
+        series = self.series(history, split)[0]
         values, doses = with_changes(self.expert, series), series[goal]
         yesterday = np.roll(doses, 1, axis=1)
         known = np.isfinite(doses + yesterday + sum(values[key] for key in self.expert.inputs))
@@ -130,7 +134,7 @@ class MapAdviser:
         for name, fitted in maps.items():
             settled = fitted.settle(fitted.starts(series)[later])
             scores.append(score(name, fitted.decisions(settled)[goal], float(settled.steps.mean())))
-        examples = np.flatnonzero(known[:, :split] & self._calm_days(earlier)[:, :split])
+        examples = np.flatnonzero(known[:, :split] & self.calm_days(earlier)[:, :split])
         examples = examples[:: -(-len(examples) // _MOST_FOR_BASELINES)]
         for name, (baseline, signs) in self._baselines().items():
             inputs = np.dstack([values[key] for key in signs])
@@ -152,7 +156,8 @@ class MapAdviser:
             else {}
         )
 
-    def _calm_days(self, history: History) -> Flags:
+    def calm_days(self, history: History) -> Flags:
+        """The days that count as good examples."""
         calm = np.ones(history.shape, bool)
         for values in (history.columns[name] for name in self.calm):
             if np.isfinite(values).any():

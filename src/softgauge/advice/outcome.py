@@ -10,7 +10,7 @@ from softgauge.advice.identify import Effect, identify
 from softgauge.advice.limits import Limits
 from softgauge.advice.proposal import Proposal, figure, propose
 from softgauge.advice.response import Signals
-from softgauge.advice.screening import first_faults, plausible_range, screen, screen_doses
+from softgauge.advice.screening import first_faults, is_far, require_doses, screen, screen_doses
 from softgauge.advice.steering import steer
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats
@@ -60,10 +60,8 @@ class OutcomeAdviser:
 
     def learn(self, history: History) -> Effect:
         """Estimate the dose's effect."""
-        signals = self._read(history)[0]
-        if not signals.doses.any():
-            raise InputError(f"No {self.dose} above zero is on record, so there is nothing to learn from.")
-        return identify(signals, self.sign, self.gain)
+        require_doses(self.dose, history.columns[self.dose])
+        return identify(self._read(history)[0], self.sign, self.gain)
 
     def advise(self, effect: Effect, history: History) -> Proposal:
         """The doses for the history's last day."""
@@ -87,7 +85,7 @@ class OutcomeAdviser:
                 parts.append(f"A recent {'surplus' if pending > 0 else 'shortfall'} of {acting} has yet to act.")
             parts.append(f"Demand is {meets} a day, and with just that it would be {later} {_when(effect)}.")
             if abs(correction) > 0.01 * effect.usual:
-                parts.append(f"{'Add' if correction > 0 else 'Withhold'} {more} to steer to the target.")
+                parts.append(f"A smooth approach to the target takes {more} {'more' if correction > 0 else 'less'}.")
             return " ".join(parts) + " Cautious feedback: the gain is assumed, not known." * (
                 effect.source == "assumed"
             )
@@ -128,14 +126,13 @@ class OutcomeAdviser:
         indicators = [screen(name, history.columns[name]).values for name in self.indicators]
         centred = [values - np.median(filled(values), axis=1, keepdims=True) for values in indicators]
 
-        targets, (low, high) = self.targets(history), plausible_range(history.columns[self.outcome])
+        targets = self.targets(history)
+        far = is_far(targets, history.columns[self.outcome])
         aimless = [
-            "there is no target"
-            if math.isnan(target)
-            else f"the target, {target:g}, is far from every {self.outcome} on record" * (not low <= target <= high)
-            for target in targets.tolist()
+            "there is no target" if math.isnan(target) else f"the target, {target:g}, is far from every result" * wrong
+            for target, wrong in zip(targets.tolist(), far.tolist(), strict=True)
         ]
-        errors = results.values - np.where([bool(fault) for fault in aimless], np.nan, targets)[:, None]
+        errors = results.values - np.where(far, np.nan, targets)[:, None]
         errors[np.isnan(doses.values).all(axis=1)] = np.nan
         steady = np.dstack([np.empty((*history.shape, 0)), *(filled(load.values) for load in loads)])
         faults = first_faults(doses.faults, results.faults, *(load.faults for load in loads), aimless)

@@ -75,6 +75,8 @@ class Reports:
         today = latest if day is None else self._day_number(day)
         if today <= dosed.min():
             raise InputError(f"No dose is on record before {day}. Give a later --day.")
+        if today > latest + 365:
+            raise InputError(f"The reports end more than a year before {day}. Give newer ones, or an earlier --day.")
         units = daily.filter(pl.col("time") <= today)["unit"].drop_nulls().unique().sort().to_list()
         grid = _Grid(units, max(int(dosed.min()), today - _MOST_DAYS), today)
         daily = grid.place(daily)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from softgauge.advice.history import last_known, previous, steps
-from softgauge.numerics.arrays import Floats
+from softgauge.errors import InputError
+from softgauge.numerics.arrays import Flags, Floats
 
 _FEWEST_FOR_A_RANGE = 12
 _SHORTEST_FREEZE = 5  # readings
@@ -21,23 +22,34 @@ class Screened:
 
 
 def plausible_range(values: Floats) -> tuple[float, float]:
-    """The bulk of the values, widened threefold on each side."""
+    """The bulk of the values, widened threefold on each side, or less for a quantity that keeps well away from 0."""
     known = values[np.isfinite(values)]
     if len(known) < _FEWEST_FOR_A_RANGE:
         return -np.inf, np.inf
     low, high = np.quantile(known, 0.05, method="higher"), np.quantile(known, 0.95, method="lower")
-    margin = 3 * (high - low) or abs(high) / 2 or np.inf
-    return float(low - margin), float(high + margin)
+    span, size = high - low, abs(high + low) / 2
+    margin = 3 * span if span > size / 2 else min(3 * span or np.inf, max(span, size / 3))
+    return (float(low - margin), float(high + margin)) if margin else (-np.inf, np.inf)
 
 
-def screen(name: str, values: Floats, max_age: int | None = None, may_rest: bool = False) -> Screened:
+def is_far(targets: Floats, values: Floats) -> Flags:
+    """Whether each target is so unlike the values that it must be meant for another quantity."""
+    low, high = plausible_range(values)
+    gap = np.maximum(low - targets, targets - high)
+    return gap > 0.1 * np.abs(targets)
+
+
+def screen(
+    name: str, values: Floats, max_age: int | None = None, may_rest: bool = False, split: int | None = None
+) -> Screened:
     """Check a measured column. It is stale after `max_age` days: by default, three usual intervals and a day.
 
-    A column that `may_rest`, such as a set point, is never taken for frozen.
+    A column that `may_rest`, such as a set point, is never taken for frozen. What is usual is learnt from the
+    days before `split`.
     """
-    changes, intervals = steps(values)
+    changes, intervals = steps(values[:, :split])
     longest = max_age or int(3 * (np.median(intervals) if len(intervals) else 2) + 1)
-    low, high = plausible_range(values)
+    low, high = plausible_range(values[:, :split])
     wild = (values < low) | (values > high)
 
     known = np.isfinite(values)
@@ -61,9 +73,9 @@ def screen(name: str, values: Floats, max_age: int | None = None, may_rest: bool
     return Screened(np.where(wild | frozen, np.nan, values), faults, longest)
 
 
-def screen_doses(name: str, doses: Floats) -> Screened:
+def screen_doses(name: str, doses: Floats, split: int | None = None) -> Screened:
     """Check the doses. Yesterday's must be known, since today's may differ from it only so much."""
-    given = doses[doses > 0]
+    given = doses[:, :split][doses[:, :split] > 0]
     wild = (doses < 0) | (doses > (5 * np.quantile(given, 0.9, method="lower") if len(given) else np.inf))
 
     def fault(last: float, impossible: bool) -> str:
@@ -73,6 +85,13 @@ def screen_doses(name: str, doses: Floats) -> Screened:
 
     yesterday = zip(doses[:, -2].tolist(), wild[:, -2], strict=True)
     return Screened(np.where(wild, np.nan, doses), [fault(*unit) for unit in yesterday], 1)
+
+
+def require_doses(name: str, doses: Floats) -> None:
+    if not (doses > 0).any():
+        raise InputError(
+            f"No {name} above zero is on record in the last three years, so there is nothing to learn from."
+        )
 
 
 def first_faults(*checks: list[str]) -> list[str]:

@@ -8,8 +8,8 @@ from softgauge.advice.identify import Effect
 from softgauge.advice.response import HORIZON, Signals
 from softgauge.numerics.arrays import Flags, Floats
 
-# A dose this share of the usual one away from the holding dose costs as much as an outcome one scatter off target.
-_EFFORT, _CAUTIOUS_EFFORT = 0.7, 0.45
+# A dose this far from the holding dose, or from the dose before, costs as much as an outcome one scatter off target.
+_EFFORT, _HASTE = 1.1, 1.3  # as shares of the usual dose
 _STEP_PER_RESULT = 0.015  # share of the usual dose
 
 
@@ -26,7 +26,7 @@ class Course:
 
 
 def steer(effect: Effect, signals: Signals) -> Course:
-    """Plan the coming doses for least squared error and effort, and give the first."""
+    """Plan the coming doses for least squared error, effort and change, and give the first."""
     response, today = effect.response, signals.doses.shape[1] - 1
     track = response.follow(signals.ahead(HORIZON - 1))
     holding = signals.doses[:, today] - track.excess
@@ -35,11 +35,12 @@ def steer(effect: Effect, signals: Signals) -> Course:
 
     age = np.subtract.outer(np.arange(HORIZON), np.arange(HORIZON))
     effects = np.where(age >= 0, impulse[age], 0.0)
-    effort = _CAUTIOUS_EFFORT if effect.source == "assumed" else _EFFORT
-    penalty = (effect.scatter / (effort * effect.usual)) ** 2
-    correction = -drift @ np.linalg.solve(effects.T @ effects + penalty * np.eye(HORIZON), effects.T)[0]
+    changes = np.eye(HORIZON) - np.eye(HORIZON, k=-1)
+    size_cost, change_cost = (effect.scatter / (np.array([_EFFORT, _HASTE]) * effect.usual)) ** 2
+    first = np.linalg.inv(effects.T @ effects + size_cost * np.eye(HORIZON) + change_cost * changes.T @ changes)[0]
+    last = signals.doses[:, today - 1]
+    dose = holding + change_cost * first[0] * (last - holding) - drift @ effects @ first
 
-    dose, last = holding + correction, signals.doses[:, today - 1]
     if effect.source == "assumed":  # the steps grow with the evidence that the process is not far stronger
         reach = _STEP_PER_RESULT * np.isfinite(signals.errors).sum() * effect.usual
         dose = np.clip(dose, last - reach, last + reach)

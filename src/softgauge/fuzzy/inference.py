@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from softgauge.errors import InputError, unknown
 from softgauge.numerics.arrays import Flags, Floats, Ints, Singles
 from softgauge.numerics.compiled import kernel
-from softgauge.numerics.lanes import WIDTH, clamp, fma, load, padded, spread, store, total
+from softgauge.numerics.lanes import WIDTH, aligned_zeros, clamp, fma, load, padded, spread, store, total
 from softgauge.numerics.vector import tanh
 
 _TOLERANCE = 1e-5
@@ -56,6 +56,7 @@ class Records:
         self._held = np.setdiff1d(np.arange(concepts + 1), self.moving)  # the bias is a concept held at 1
         self._starts = np.ones((concepts + 1, padded(self.count)), np.float32)
         self._starts[:-1] = np.pad(states.T, ((0, 0), (0, padded(self.count) - self.count)), mode="edge")
+        self._work = aligned_zeros(len(moving), 3 * WIDTH)
         middle, half = _SHAPES[dynamics.squash]
         self._rule = float(dynamics.memory), middle, half, half * dynamics.steepness, int(dynamics.steps)
 
@@ -65,7 +66,7 @@ class Records:
         Gives (maps, moving + 2, records): the final activations, the steps taken, and 1 where still moving.
         """
         ends = np.empty((len(maps), len(self.moving) + 2, self._starts.shape[1]), np.float32)
-        _run(maps, self._starts, self.moving, self._held, *self._rule, ends)
+        _run(maps, self._starts, self.moving, self._held, *self._rule, self._work, ends)
         return ends[:, :, : self.count]
 
 
@@ -102,13 +103,19 @@ def _run(
     half: float,
     slope: float,
     limit: int,
+    work: Singles,
     ends: Singles,
 ) -> None:
     size = len(moving)
-    work = np.empty((size, 3 * WIDTH), np.float32)
-    now, steady, change = 0, WIDTH, 2 * WIDTH  # where each lies in a row of `work`
+    now, steady, drives = 0, WIDTH, 2 * WIDTH  # where each lies in a row of `work`
+    sources, targets = np.empty(size * size, np.uint32), np.empty(size * size, np.uint32)
+    weights = np.empty(size * size, np.float32)
     for m in range(len(maps)):
-        end = ends[m]
+        end, edges = ends[m], 0
+        for j in range(size):  # list the edges among moving concepts, as most pairs have none
+            for i in range(size):
+                sources[edges], targets[edges], weights[edges] = j, i, maps[m, moving[j], moving[i]]
+                edges += weights[edges] != 0
         for first in range(0, starts.shape[1], WIDTH):
             for i in range(size):
                 drive = spread(0.0)
@@ -119,13 +126,13 @@ def _run(
             active, steps = spread(1.0), spread(0.0)
             for _ in range(limit):
                 for i in range(size):
-                    drive = fma(load(work, i, now), memory, load(work, i, steady))
-                    for j in range(size):
-                        drive = fma(load(work, j, now), maps[m, moving[j], moving[i]], drive)
-                    store(work, i, change, (fma(tanh(drive * slope), half, middle) - load(work, i, now)) * active)
+                    store(work, i, drives, fma(load(work, i, now), memory, load(work, i, steady)))
+                for k in range(edges):
+                    drive = fma(load(work, sources[k], now), weights[k], load(work, targets[k], drives))
+                    store(work, targets[k], drives, drive)
                 excess = spread(0.0)
                 for i in range(size):
-                    step = load(work, i, change)
+                    step = (fma(tanh(load(work, i, drives) * slope), half, middle) - load(work, i, now)) * active
                     store(work, i, now, load(work, i, now) + step)
                     excess = excess + clamp(step * step - _TOLERANCE**2, 0.0, 1.0)
                 steps = steps + active
