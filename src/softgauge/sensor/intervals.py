@@ -20,6 +20,7 @@ _BINS, _SMALLEST, _BIN_WIDTH = 96, -5.0, 0.1  # the histogram of log scaled erro
 _PRIOR_RESULTS, _PRIOR_SPREAD = 8.0, 1.3
 _KEEP_POOLED, _KEEP_UNIT = 0.999, 0.95  # per result
 _NUDGE, _KEEP_NUDGE = 0.03, 0.995
+_UNAIDED_MARGIN = 1.2  # the unaided half-width comes from one stretch of correlated errors, so it is itself unsure
 _DRIFT_GAIN, _DRIFT_LIMIT = 0.1, 3.3
 _WHITE_SWING = _DRIFT_GAIN / (2 - _DRIFT_GAIN)  # the variance of the drift statistic when errors are independent
 
@@ -149,7 +150,7 @@ def _replay(
         spread = (_PRIOR_RESULTS + by_unit[u, _ERRORS]) / (_PRIOR_RESULTS + by_unit[u, _WEIGHT])
         half_width = said[p, 1] * spread * pooled[_QUANTILE] * math.exp(pooled[_NUDGED])
         overdue[i] = min(math.log10(max((time[i] - last_sampled[u]) / usual_age, 1.0)), 1.0)
-        said[p, 2] = half_width + overdue[i] * max(unaided - half_width, 0.1 * half_width)
+        said[p, 2] = half_width + overdue[i] * max(_UNAIDED_MARGIN * unaided - half_width, 0.1 * half_width)
         checked[i] = pooled[_COUNT]
         drifting = by_unit[u, _DRIFT] ** 2 > _DRIFT_LIMIT**2 * min(max(pooled[_SWING], _WHITE_SWING), 0.3)
         drift[i] = np.sign(by_unit[u, _DRIFT]) if drifting else 0

@@ -13,7 +13,7 @@ _FINENESS = 40  # the narrowest window tried is this many times shorter than its
 
 def candidates(history: History, kernel: Kernel) -> Windows:
     """Narrow windows at every lag, for as many of the most relevant inputs as can be afforded."""
-    spans, lag = [], 1
+    spans, lag = list[tuple[int, int]](), 1
     while lag < history.edges[-1]:
         width = 1 + lag // _FINENESS
         spans += [(lag, width), (lag, 4 * width)] if len(spans) % 3 == 0 else [(lag, width)]

@@ -19,7 +19,7 @@ _WEEK = np.column_stack([np.eye(7) - 1 / 7, (np.arange(7) >= 5) - 2 / 7])  # eac
 
 @dataclass(frozen=True)
 class History:
-    """The columns are `lags` windows of the first input, those of the next, and so on, then `sharp`, then the calendar."""
+    """The columns are a grid of `lags` windows for each input in turn, then the `sharp` windows, then the calendar."""
 
     inputs: int
     edges: Floats
@@ -54,7 +54,7 @@ class History:
         """The columns at each set's points in turn."""
         time, unit, position = np.hstack([(points.time, points.unit, points.position) for points in sets])
         grid, sharp = Windows.grid(self.inputs, self.edges), self.sharp
-        windows = Windows(*map(np.append, (grid.input, grid.lag, grid.width), (sharp.input, sharp.lag, sharp.width)))
+        windows = Windows(np.r_[grid.input, sharp.input], np.r_[grid.lag, sharp.lag], np.r_[grid.width, sharp.width])
         columns = [tamed(tape.windows(windows, unit, position))]
         if self.daily:
             turns = np.outer(time % DAY / DAY, _HARMONICS) + np.tile([0, 0.25], 3)
