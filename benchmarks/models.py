@@ -61,6 +61,7 @@ def main(only=""):
     print("Budgets are cut to what the peer can do in a few seconds, which counts against our fixed costs.\n")
     print_table(["Work", "Peer", "Evaluations", "Peer ms", "Our ms", "Ratio", "Target", "Peer RMSE", "Our RMSE"], speed)
     if memory:
+        print("A whole process includes its libraries. Neither side loads pandas, which neither requires.\n")
         print_table(["Peak memory", "Peer MB", "Our MB", "Share", "At most"], memory)
         search_peak(2)  # loads the compiled kernels
         print_table(

@@ -4,15 +4,17 @@ import sys
 
 from models_common import dynamic_record, report, static_record
 
-from softgauge.models import EchoStateNetwork, ExtremeLearningMachine, WaveletNetwork
+from softgauge import models
+
+sys.modules["pandas"] = None  # as in a plain install; scikit-learn imports it wherever it can
 
 name, (rows, width, budget, seeds, *hidden) = sys.argv[1], map(int, sys.argv[2:])
 model = {
-    "ega-wavelet": WaveletNetwork(search="ega", epochs=0),
-    "pso-wavelet": WaveletNetwork(search="pso", epochs=0),
-    "trained-wavelet": WaveletNetwork(search="ega"),
-    "elm": ExtremeLearningMachine(*hidden, search="woa"),
-    "reservoir": EchoStateNetwork(search="iga" if budget > 1 else None),
+    "ega-wavelet": models.WaveletNetwork(search="ega", epochs=0),
+    "pso-wavelet": models.WaveletNetwork(search="pso", epochs=0),
+    "trained-wavelet": models.WaveletNetwork(search="ega"),
+    "elm": models.ExtremeLearningMachine(*hidden, search="woa"),
+    "reservoir": models.EchoStateNetwork(search="iga" if budget > 1 else None),
 }[name]
 record = dynamic_record if name == "reservoir" else static_record
 

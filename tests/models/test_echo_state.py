@@ -56,6 +56,23 @@ def test_the_readout_is_ridge_regression_on_the_labelled_rows_after_the_washout(
     assert_allclose(model.predict(X[rows:]), expected, atol=tolerance)
 
 
+@pytest.mark.parametrize("ridge", [1e-7, 1.0])
+def test_single_precision_is_used_only_where_the_ridge_allows(ridge):
+    """Weak inputs make the states nearly collinear."""
+    X, y = lagged(2100)
+    model = EchoStateNetwork(80, spectral_radius=0.3, input_scale=0.1, ridge=ridge).fit(X[:2000], y[:2000])
+    states = states_of(model, X)
+    expected = Ridge(ridge, solver="svd").fit(states[10:2000], y[10:2000]).predict(states[2000:])
+    assert_allclose(model.predict(X[2000:]), expected, atol=2e-4)
+
+
+def test_a_long_record_gives_the_same_bits_on_one_thread(monkeypatch):
+    X, y = lagged(25_000)
+    shared = EchoStateNetwork(40).fit(X, y)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert_array_equal(EchoStateNetwork(40).fit(X, y).readout_, shared.readout_)
+
+
 def test_learns_a_dead_time_from_sparse_results():
     model = EchoStateNetwork(100, spectral_radius=0.6).fit(X[:400], sparse(Y[:400], 5))
     assert model.score(X[400:], sparse(Y[400:], 2)) > 0.95

@@ -43,7 +43,8 @@ def test_fitness_is_the_validation_error(rows, width, hidden, ridge):
     points = np.random.default_rng(1).uniform(-1, 1, (8, hidden * (width + 1))) * np.geomspace(1, 0.03, 8)[:, None]
     layers = [expit(X @ genes[:-hidden].reshape(hidden, width).T + genes[-hidden:]) for genes in points]
     expected = [validation_error(layer, y, split, ridge) for layer in layers]
-    assert_allclose(Fitness(X, y, split, ridge)(points), expected, rtol=2e-3)
+    fitness = Fitness(X, y, split, ridge)
+    assert_allclose([fitness(points), fitness(points)], [expected] * 2, rtol=2e-3)
 
 
 def test_the_search_delivers_what_it_scored_refitted_on_all_rows():

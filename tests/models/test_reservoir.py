@@ -93,7 +93,7 @@ def test_shapes_are_checked_before_a_kernel_runs():
 def test_a_sweep_equals_a_run_in_sequence(settings):
     reservoir, rows = Reservoir.draw(3, 50, seed=0, **settings), np.arange(5999)
     resting = np.isin(rows, [0, 700, 1999, 5998])
-    expected, states = np.empty((5999, 50), np.float32), np.full((5999, 50), np.nan)
+    expected, states = np.empty((5999, 50), np.float32), np.full((5999, 50), np.nan, np.float32)
     reservoir.run_linked(INPUTS[:5999], expected, rows, np.where(resting, -1, rows - 1))
     for block in sweep(reservoir, INPUTS[:5999], resting):
         block.copy_states(rows[block.first : block.stop], states[block.first : block.stop])

@@ -17,7 +17,7 @@ def table(rows, features):
 def test_every_route_gives_ridge_regression(rows, condense):
     values = table(rows, 20)
     first, rest = LeastSquares((values[:5],)), LeastSquares((values[5:],))
-    problem = (first.condensed() if condense else first) + rest
+    problem = (LeastSquares(products=first.gram) if condense else first) + rest
     reference = Ridge(0.3).fit(values[:, :-2], values[:, -1])
     weights = np.append(reference.coef_, reference.intercept_)
     assert_allclose(problem.weights(0.3), weights, atol=1e-9)
@@ -30,7 +30,7 @@ def test_every_route_gives_ridge_regression(rows, condense):
 def test_copies_of_a_column_share_its_weight(ridge):
     values = table(50, 3)
     values[:, 1], values[:, -1] = values[:, 0], 4 * values[:, 0] + 1
-    assert_allclose(LeastSquares((values,)).condensed().weights(ridge), [2, 2, 0, 1], atol=1e-9)
+    assert_allclose(LeastSquares(products=values.T @ values).weights(ridge), [2, 2, 0, 1], atol=1e-9)
 
 
 def test_a_weak_ridge_must_win_by_more_on_few_rows():

@@ -41,6 +41,8 @@ def generator(random_state: Any) -> np.random.Generator:
 class ScaledRegressor(RegressorMixin, BaseEstimator):
     """A regressor that works on inputs and targets scaled to [-1, 1] over the training rows."""
 
+    _reach = 1e12  # the most that a scaled input may be; a historian's overflow value must not give NaN
+
     def _fit_scalers(self, X: ArrayLike, y: ArrayLike, **rules: Any) -> tuple[Floats, Floats]:
         with refusing_bad_data():
             inputs, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2, **rules)
@@ -55,12 +57,13 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         with refusing_bad_data():
             inputs = validate_data(self, X, dtype=np.float64, reset=False)
-        return self.input_scaler_.scale(inputs).clip(-1e12, 1e12)  # a historian's overflow value must not give NaN
+        return self.input_scaler_.scale(inputs).clip(-self._reach, self._reach)
 
 
 class SearchedRegressor(ScaledRegressor):
     """A regressor with settings or weights that any optimiser of `softgauge.search` can choose."""
 
+    _reach = 3.0  # a whole range beyond the training rows; farther out, weights that cancel there no longer do
     search: Any
     population: int
     iterations: int

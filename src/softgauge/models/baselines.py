@@ -175,7 +175,7 @@ class BackPropagation(ScaledRegressor):
         with one_blas_thread():
             least, self.epochs_ = np.inf, 1
             for epoch in islice(self._descend(inputs[:split], target[:split], seed), most):
-                error = np.mean((self._forward(inputs[split:]) - target[split:]) ** 2)
+                error = float(np.mean((self._forward(inputs[split:]) - target[split:]) ** 2))
                 if error < least:
                     least, self.epochs_ = error, epoch
                 elif epoch >= self.epochs_ + patience:

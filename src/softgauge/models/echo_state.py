@@ -1,5 +1,6 @@
 """The echo state network of Sensors 20(17):5000, and the search over its four settings."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from softgauge.errors import InputError, unknown
 from softgauge.models.base import SearchedRegressor, generator, refusing_bad_data
-from softgauge.models.echo_training import Record
+from softgauge.models.echo_training import Record, Response
 from softgauge.models.reservoir import Reservoir, Wiring
 from softgauge.numerics.arrays import Flags, Floats
 from softgauge.numerics.threads import in_parallel, one_blas_thread
@@ -96,15 +97,18 @@ class EchoStateNetwork(SearchedRegressor):
         washout, mode = checks.whole("washout", self.washout, 0), self.feedback_mode if self.feedback else None
         record = Record(inputs, target, resting, washout, self.validation, mode, exact=ridge == 0)
 
-        wiring = Wiring.draw(inputs.shape[1], settings["units"] if self.search is None else SEARCHED["units"][1], rng)
+        most = settings["units"] if self.search is None else SEARCHED["units"][1]
+        wiring = Wiring.draw(inputs.shape[1], int(most), rng)
+        ridge_for = record.best_ridge if ridge is None else lambda response: ridge
         with one_blas_thread():
             if self.search is None:
                 self._skip_search()
             else:
-                settings |= self._search_settings(record, partial(wiring.reservoir, **settings, rough=True), ridge, rng)
+                settings |= self._search_settings(
+                    record, partial(wiring.reservoir, **settings, rough=True), ridge_for, rng
+                )
             self.settings_, self.reservoir_ = settings, wiring.reservoir(**settings)
-            response = record.respond(self.reservoir_)
-            self.ridge_ = record.best_ridge(response) if ridge is None else ridge
+            response, self.ridge_ = record.settle(self.reservoir_, ridge_for)
             self.readout_ = (response.fitting + response.validation).weights(self.ridge_)
         self.state_ = np.append(response.marked[-1], record.held[-1])
         return self
@@ -161,18 +165,24 @@ class EchoStateNetwork(SearchedRegressor):
         }
 
     def _search_settings(
-        self, record: Record, build: "partial[Reservoir]", ridge: float | None, rng: np.random.Generator
+        self,
+        record: Record,
+        build: Callable[..., Reservoir],
+        ridge_for: Callable[[Response], float],
+        rng: np.random.Generator,
     ) -> dict[str, Any]:
         """The best of the searched settings. A candidate that comes up again is not scored, or counted, again."""
         bounds = np.array(list(SEARCHED.values()))
-        share = 0.0
-        if ridge is None:  # a choice for each candidate would cost more than all else, so take a typical one's
-            typical = record.respond(build(**_decode(bounds.mean(axis=1))))
-            share = record.best_ridge(typical) / typical.fitting.spread
+        # Choosing a ridge for each candidate would cost more than all else, so a typical one's is carried over.
+        typical, usual = record.settle(build(**_decode(bounds.mean(axis=1))), ridge_for)
+
+        def carried_over(response: Response) -> float:
+            return usual * response.fitting.spread / typical.fitting.spread if self.ridge is None else usual
 
         def rmse(candidate: tuple[float, ...]) -> float:
-            response = record.respond(build(**dict(zip(SEARCHED, candidate, strict=True))))
-            return record.rmse(response, response.fitting.weights(ridge or share * response.fitting.spread))
+            reservoir = build(**dict(zip(SEARCHED, candidate, strict=True)))
+            response, ridge = record.settle(reservoir, carried_over, typical.single)
+            return record.rmse(response, response.fitting.weights(ridge))
 
         scores: dict[tuple[float, ...], float] = {}
         asked, made = [0], [0]

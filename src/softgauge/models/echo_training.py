@@ -1,6 +1,7 @@
 """Fitting and scoring a reservoir's readout on a training record with few labelled rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
@@ -11,12 +12,13 @@ import numpy as np
 from softgauge.models.base import first_validation_row
 from softgauge.models.reservoir import Reservoir
 from softgauge.models.reservoir_sweep import Block, sweep
-from softgauge.numerics.arrays import Flags, Floats, Ints
+from softgauge.numerics.arrays import Flags, Floats, Ints, Singles
 from softgauge.numerics.linalg import LeastSquares, safest_ridge
 from softgauge.numerics.threads import in_parallel
 
 _FEW_ROWS = 1000
-_BLOCKS_AT_ONCE = 10
+_BLOCKS_AT_ONCE = 8
+_LEAST_SINGLE_RIDGE = 1e-4  # of a state's sum of squares: about a hundred times the rounding of float32 products
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,8 @@ class Response:
     reservoir: Reservoir
     fitting: LeastSquares
     validation: LeastSquares
-    marked: Floats  # the states at `Record.marks`
+    marked: Singles  # the states at `Record.marks`
+    single: bool  # were products summed in float32?
 
 
 class Record:
@@ -60,14 +63,24 @@ class Record:
         self._takeovers = [max(latest[part[0] - 1] + 1, began[part[0]]) for part in self._closing] if mode else []
         self.marks = np.unique([*(max(row - 1, 0) for row in self._takeovers), len(target) - 1])
 
-    def respond(self, reservoir: Reservoir) -> Response:
-        """Run the reservoir over every row. Memory does not grow with their number."""
-        marked = np.empty((len(self.marks), reservoir.units))
+    def settle(
+        self, reservoir: Reservoir, ridge_for: Callable[[Response], float], single: bool = True
+    ) -> tuple[Response, float]:
+        """A reservoir's response and its ridge, in `single` precision unless the ridge proves too weak for that."""
+        response = self.respond(reservoir, single and not self.exact and len(self.fitting_rows) > _FEW_ROWS)
+        ridge = ridge_for(response)
+        if response.single and ridge < _LEAST_SINGLE_RIDGE * response.fitting.gram.diagonal()[:-2].mean():
+            return self.settle(reservoir, ridge_for, single=False)
+        return response, ridge
+
+    def respond(self, reservoir: Reservoir, single: bool = False) -> Response:
+        """Run the reservoir over every row, holding the states of only a few blocks at a time."""
+        marked = np.empty((len(self.marks), reservoir.units), np.float32)
 
         def summarise(block: Block) -> list[LeastSquares | None]:
             here = _within(self.marks, block)
             block.copy_states(self.marks[here], marked[here])
-            return [self._problem(block, rows) for rows in (self.fitting_rows, self.validation_rows)]
+            return [self._problem(block, rows, single) for rows in (self.fitting_rows, self.validation_rows)]
 
         blocks = sweep(reservoir, self.inputs, self.resting, self.exact)
         totals: list[LeastSquares | None] = [None, None]
@@ -75,7 +88,7 @@ class Record:
             totals = [_sum(column) for column in zip(totals, *parts, strict=True)]
         fitting, validation = totals
         assert fitting and validation
-        return Response(reservoir, fitting, validation, marked)
+        return Response(reservoir, fitting, validation, marked, single)
 
     def rmse(self, response: Response, readout: Floats) -> float:
         """The error on the validation rows, with the feedback that predictions will have."""
@@ -85,7 +98,7 @@ class Record:
         for rows, first in zip(self._closing, self._takeovers, strict=True):
             span, going_on = slice(first, rows[-1] + 1), not self.resting[first]
             known = self.target[span] if self.mode == "assay" else np.full(span.stop - first, np.nan)
-            start = (response.marked[self.marks.searchsorted(first - 1)] * going_on).astype(np.float32)
+            start = response.marked[self.marks.searchsorted(first - 1)] * going_on
             outputs = response.reservoir.run_closed(
                 self.inputs[span, :-1], known, readout, start, self.inputs[first, -1]
             )[0]
@@ -97,16 +110,18 @@ class Record:
         errors = [self.rmse(response, readout) for readout in response.fitting.path(ridges)]
         return safest_ridge(ridges, errors, len(self.validation_rows))
 
-    def _problem(self, block: Block, rows: Ints) -> LeastSquares | None:
+    def _problem(self, block: Block, rows: Ints, single: bool) -> LeastSquares | None:
         """Those of `rows` that lie in `block`, condensed if there are many in all."""
         here = rows[_within(rows, block)]
         if not len(here):
             return None
-        table = np.empty((len(here), block.trail.shape[1] + 2))
-        block.copy_states(here, table)
-        table[:, -2], table[:, -1] = 1, self.target[here]
-        problem = LeastSquares((table,))
-        return problem if self.exact or len(rows) <= _FEW_ROWS else problem.condensed()
+        states = np.empty((len(here), block.trail.shape[1] + 2), np.float32)
+        block.copy_states(here, states)
+        states[:, -2:] = 1
+        few = self.exact or len(rows) <= _FEW_ROWS
+        table = states if single and not few else states.astype(np.float64)
+        table[:, -1] = self.target[here]
+        return LeastSquares((table,)) if few else LeastSquares(products=(table.T @ table).astype(np.float64))
 
 
 def _within(rows: Ints, block: Block) -> slice:

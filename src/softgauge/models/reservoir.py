@@ -6,7 +6,7 @@ The paper's reservoir has leak 1 and no bias. Nothing here imports scikit-learn.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -57,7 +57,7 @@ class Reservoir:
         A negative `previous` starts from rest. The bits do not depend on how rows are split between calls.
         """
         inputs = self._checked(inputs)
-        position, previous = (np.require(rows, np.int64, "CW") for rows in (position, previous))
+        position, previous = (np.require(rows, np.int64, ["C", "W"]) for rows in (position, previous))
         if states.dtype != np.float32 or states.shape[1:] != (self.units,) or not states.flags.c_contiguous:
             raise ValueError(f"states must be a contiguous float32 matrix with {self.units} columns")
         if position.shape != (len(inputs),) or previous.shape != position.shape:
@@ -84,7 +84,7 @@ class Reservoir:
             raise InputError(
                 f"The reservoir takes rows of {self.input_weights.shape[1]} inputs: got {np.shape(inputs)}."
             )
-        return np.require(inputs, np.float64, "CW")
+        return np.require(inputs, np.float64, ["C", "W"])
 
     def panels(self) -> Singles:
         """The weights on [state, inputs, 1] as (panel, source, unit in panel): the order in which kernels read them."""
@@ -104,6 +104,7 @@ class Wiring:
     inputs: Floats  # U(-1, 1), with two more columns for the feedback and the bias
     links: Floats  # U(-1, 1), as (source, unit)
     thresholds: Floats  # a link exists at densities above its threshold
+    _rough_radii: dict[tuple[int, float], float] = field(default_factory=dict)  # offspring often inherit both
 
     @classmethod
     def draw(cls, inputs: int, units: int, seed: Any) -> Self:
@@ -133,7 +134,10 @@ class Wiring:
             raise InputError(f"units must be from 1 to {len(self.links)}, not {units}.")
         links = _cut(self.links, self.thresholds, units, float(density)).T
         if rough:
-            radius = _growth_rate(_in_panels(links, links[:, :0]), self.inputs[:units, -1].copy())
+            if (units, density) not in self._rough_radii:
+                start = self.inputs[:units, -1].copy()
+                self._rough_radii[units, density] = _growth_rate(_in_panels(links, links[:, :0]), start)
+            radius = self._rough_radii[units, density]
         else:
             with one_blas_thread():
                 radius = linalg.spectral_radius(links)
@@ -150,8 +154,8 @@ def _in_panels(recurrent: Floats, others: Floats) -> Singles:
     if recurrent.shape != (units, units):
         raise InputError(f"The recurrent weights of {units} units must be a square of that size.")
     panels = aligned_zeros(padded(units, _PANEL) // _PANEL, padded(units + others.shape[1], 4), _PANEL)
-    _fill_panels(panels, 0, np.require(recurrent.T, np.float64, "CW"))
-    _fill_panels(panels, units, np.require(others.T, np.float64, "CW"))
+    _fill_panels(panels, 0, np.require(recurrent.T, np.float64, ["C", "W"]))
+    _fill_panels(panels, units, np.require(others.T, np.float64, ["C", "W"]))
     return panels
 
 

@@ -30,7 +30,7 @@ class Block:
     stop: int
     trail: Singles
 
-    def copy_states(self, rows: Ints, table: Floats) -> None:
+    def copy_states(self, rows: Ints, table: Singles) -> None:
         """Write the states of `rows`, distinct ones of this block, into the first columns of `table`."""
         _gather(self.trail, rows - self.first, table)
 
@@ -39,8 +39,8 @@ def sweep(reservoir: Reservoir, inputs: Floats, resting: Flags, exact: bool = Fa
     """The states of all rows, block by block. `resting` rows start from rest; `exact` gives the bits of `run`."""
     state = np.zeros(reservoir.units, np.float32)
     links = None
-    edges = np.linspace(0, len(inputs), -(-len(inputs) // _BLOCK) + 1).astype(int).tolist()
-    for first, stop in pairwise(edges):
+    count = -(-len(inputs) // _BLOCK)
+    for first, stop in pairwise(k * len(inputs) // count for k in range(count + 1)):
         rows = stop - first
         if exact or rows < _SHORTEST:
             states = np.empty((rows + 1, reservoir.units), np.float32)
@@ -131,7 +131,7 @@ def _run_lanes(
 
 
 @kernel
-def _gather(trail: Singles, rows: Ints, table: Floats) -> None:
+def _gather(trail: Singles, rows: Ints, table: Singles) -> None:
     steps, units, lanes = trail.shape
     place = np.full(lanes * steps, -1)
     for i in range(len(rows)):

@@ -43,7 +43,7 @@ def weighted_sums(weights: Singles, unit: int, matrix: Singles, first: int) -> t
 
 
 @inlined
-def squared_error(outputs: tuple[Any, Any, Any, Any], tile: Singles, ones: int, target: int) -> np.float32:
+def squared_error(outputs: tuple[Any, Any, Any, Any], tile: Singles, ones: int, target: int) -> float:
     """The sum over a tile's real rows, given the columns that hold the 1 and the target."""
     squares = spread(0)
     for k in range(4):

@@ -31,9 +31,6 @@ class LeastSquares:
             return LeastSquares(self.tables + other.tables)
         return LeastSquares(products=self.gram + other.gram)
 
-    def condensed(self) -> "LeastSquares":
-        return LeastSquares(products=self.gram)
-
     @cached_property
     def gram(self) -> Floats:
         """The sums of products of the columns."""
@@ -55,7 +52,7 @@ class LeastSquares:
         """The weights that minimise the squared error plus `ridge` times their own squares."""
         if ridge == 0 and self.products is None:
             table, means = self._centred
-            return _with_constant(np.linalg.lstsq(table[:, :-2], table[:, -1])[0], means)
+            return _with_constant(np.linalg.lstsq(table[:, :-2], table[:, -1])[0].astype(float), means)
         if self._is_wide:  # the dual problem is the smaller one
             (table, means), rows = self._centred, int(self.count)
             system, dual = np.empty((rows + 1, rows)), np.empty(rows)
@@ -154,7 +151,7 @@ def spectral_radius(matrix: Floats) -> float:
     """
     power, basis = matrix, np.random.default_rng(0).standard_normal((len(matrix), 12))
     for _ in range(6):
-        power = power / max(np.linalg.norm(power), 1e-300)
+        power = power / (np.linalg.norm(power) or 1)
         power = power @ power
     for _ in range(30):
         basis = np.linalg.qr(power @ basis)[0]
