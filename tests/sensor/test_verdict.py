@@ -86,6 +86,21 @@ def test_slips_and_gaps_do_not_hide_a_formula():
     assert formula_of(value, report).text == "y = metal - heat"
 
 
+def test_a_removal_rate_gives_the_effluent_away():
+    rng = np.random.default_rng(0)
+    influent, effluent = rng.uniform(200, 600, 300).round(), rng.uniform(40, 150, 300).round()
+    columns = pot_report() | {"influent": influent, "removal": (100 * (1 - effluent / influent)).round(1)}
+    assert formula_of(effluent, columns).text == "y = 0.01 × influent × (100 - removal)"
+
+
+def test_bod_in_a_daily_table_is_not_a_live_input():
+    history, labs, _ = plants.plant(200, every=1)
+    table = history.join(labs, on="time").with_columns(BOD5=pl.col("y") / 2, body=pl.col("spare") ** 2)
+    sensor = softgauge.fit(table, target="y", reported="reported", method="ridge")
+    assert list(sensor.dropped) == ["BOD5"]
+    assert "cannot be told from live ones" in sensor.notes[-1]
+
+
 def test_an_input_that_is_the_target_rounded_is_a_formula():
     report = pot_report()
     value = np.random.default_rng(1).uniform(0, 150, 300)

@@ -99,6 +99,11 @@ class Case:
         chosen, left_out = _choose_inputs(plant, _listed(inputs), _listed(ignore))
         record = Record.of(plant.readings, plant.results)
         notes = plant.notes + [note for name in plant.targets for note in _check_results(record, name)]
+        if labs is None and not _listed(inputs) + _listed(ignore) and 2 * plant.results.height > plant.readings.height:
+            notes.append(
+                "Most rows hold a result, so other lab columns cannot be told from live ones. Leave out with --ignore "
+                "whatever is not known at the time of its row, or the verdict will flatter the sensor."
+            )
         for note in notes + [f"Left out {name}: {reason}." for name, reason in left_out.items()]:
             log.info(note)
         return cls(plant, record, chosen, plant.dropped | left_out, notes)
@@ -227,7 +232,7 @@ def _check_results(record: Record, target: str) -> list[str]:
         )
     if (wild := usable.join(record.credible(target), on="value", how="anti")).height:
         notes.append(
-            f"{wild.height} of the results for {target}, like {wild['value'][0]:g} at {wild['time'][0]}, lie so far from "
-            "the rest that they are left out of the errors. Check them for slips."
+            f"{wild.height} of the results for {target}, like {wild['value'][0]:g} at {wild['time'][0]}, lie so far "
+            "from the rest that they are left out of the errors. Check them for slips."
         )
     return notes

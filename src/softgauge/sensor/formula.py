@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from softgauge.numerics.arrays import Flags, Floats
+from softgauge.numerics.threads import one_blas_thread
 
-_FEWEST, _MOST = 12, 2000  # results looked at
+_FEWEST, _MOST = 12, 600  # results looked at
 _LONGEST = 16  # terms tried
 _PLAIN_MISFIT, _EXACT_MISFIT = 0.03, 0.002  # shares of the target's spread: for whole-number weights, and for any
 
@@ -17,12 +18,16 @@ class Formula:
     inputs: list[str]
 
 
+@one_blas_thread()
 def find_formula(target: str, value: Floats, names: list[str], inputs: Floats) -> Formula | None:
     """A sum, or a product of powers, that gives `value` from the inputs at the samples up to rounding and slips."""
     every = len(value) // _MOST + 1
     value, inputs = value[::every], inputs[::every]
+    # A removal rate in percent enters a product as what is left.
+    shares = np.flatnonzero((np.fmax.reduce(inputs) <= 100) & (np.fmin.reduce(inputs) > -100))
+    sources, labels = names + [names[j] for j in shares], names + [f"(100 - {names[j]})" for j in shares]
     with np.errstate(all="ignore"):
-        logs = np.log(np.abs(value)), np.log(np.abs(inputs))
+        logs = np.log(np.abs(value)), np.log(np.abs(np.hstack([inputs, 100 - inputs[:, shares]])))
     for is_product, (y, x) in ((False, (value, inputs)), (True, logs)):
         rows = np.isfinite(y)
         columns = np.flatnonzero(np.isfinite(x[rows]).sum(axis=0) >= 0.7 * rows.sum())
@@ -30,13 +35,13 @@ def find_formula(target: str, value: Floats, names: list[str], inputs: Floats) -
             continue
         terms = sorted(columns[terms])
         rows &= np.isfinite(x[:, terms]).all(axis=1)
-        y, x, used = y[rows], x[rows][:, terms], [names[j] for j in terms]
+        y, x, used = y[rows], x[rows][:, terms], [sources[j] for j in terms]
         weights, constant, residual = _trimmed_fit(x, y)
         if is_product:
             powers = np.round(2 * weights) / 2
             if powers.all() and _spread(y - x @ powers) < _PLAIN_MISFIT * _spread(y):
                 factor = np.sign(np.median(value)) * np.exp(np.median(y - x @ powers))
-                return Formula(f"{target} = {_product(factor, powers, used)}", used)
+                return Formula(f"{target} = {_product(factor, powers, [labels[j] for j in terms])}", used)
         else:
             alike = np.allclose(np.abs(weights), np.abs(weights[0]) if len(terms) > 1 else 1, rtol=0.03)
             close = _spread(residual) < (_PLAIN_MISFIT if alike else _EXACT_MISFIT) * _spread(y)
@@ -114,7 +119,7 @@ def _is_rounding(residual: Floats, x: Floats, weights: Floats, y: Floats) -> boo
     digit = np.abs(weights) * [np.diff(level).min() for level in levels]
     size = np.abs(residual - np.median(residual))
     return bool(
-        0.15 * digit.max() < np.quantile(size, 0.5)
+        0.2 * digit.max() < np.quantile(size, 0.8)
         and np.quantile(size, 0.95) < min(0.6 * digit.sum(), 0.3 * _spread(y))
     )
 

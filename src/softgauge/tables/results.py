@@ -1,5 +1,6 @@
 """Lab results: taking them out of a table, and settling when each became known."""
 
+import re
 from datetime import timedelta
 
 import polars as pl
@@ -8,6 +9,8 @@ from softgauge.errors import InputError
 from softgauge.tables.merging import Last, index_of, tags_of
 from softgauge.tables.options import parse_duration, spell_duration
 from softgauge.tables.reading import Reading, counted
+
+_BOD = re.compile(r"(?<![a-z])(c?bod|dbo|bsb)(?![a-z])|bio(logical|chemical).oxygen|生化需氧量", re.IGNORECASE)
 
 
 def filled_cells(frames: list[pl.DataFrame], targets: list[str], reading: Reading) -> pl.DataFrame | None:
@@ -156,4 +159,6 @@ def find_lab_columns(
             found[name] = "it has values only when the lab samples"
         elif rare and max(5, count / 2) <= changed.sum() <= int((changed & sampled).sum()) / 0.9:
             found[name] = "it changes only when the lab samples"
+    if same_table:
+        found |= {name: "BOD takes a lab five days" for name in tags_of(readings) if _BOD.search(name)}
     return {} if in_sheet.issuperset(tags_of(readings)) and len(in_sheet) > 1 else found
