@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from softgauge.models import ExtremeLearningMachine
+from softgauge.numerics.metrics import summary
 from softgauge.papers.bench import Bench
 from softgauge.papers.claims import Account, Claim, Finding, everywhere
 from softgauge.papers.data.records import Files, Records, Spellings
@@ -87,8 +88,8 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         Paragraph(
             "The paper prints two divisions of its rows, and both are run here in time order. It gives no settings: "
             "in our reading 30 whales choose the weights of up to 20 sigmoids, scored on the last quarter of the "
-            "training rows, and every search has the same number of evaluations. random-elm is the best of as many "
-            "random machines."
+            "training rows, and every search has the same number of evaluations. The output has a fixed ridge of "
+            "1e-6, close to the textbook's pseudo-inverse. random-elm is the best of as many random machines."
         ),
         Heading("Twenty rows to train, ten to test", 3),
         Paragraph(f"Ten rows cannot rank five models, so this is repeated on {len(windows)} stretches of the record."),
@@ -119,7 +120,11 @@ def _contest(bench: Bench, splits: list[Split], where: str) -> Contest:
     """The plain machine is held to the size of the searched ones: half as many sigmoids as fitting rows."""
     settings = {"hidden": min(20, 3 * len(splits[0].train) // 8), "ridge": 1e-6, "evaluations": bench.choose(600, 4030)}
     paper = {name: frozen(ExtremeLearningMachine(search=name[:-4] or None, **settings)) for name in _MODELS}
-    added = {"random-elm": frozen(ExtremeLearningMachine(search="random", **settings))} | BASELINES
+    added = {
+        "cawoa-elm, tuned ridge": frozen(ExtremeLearningMachine(search="cawoa", **settings | {"ridge": None})),
+        "random-elm": frozen(ExtremeLearningMachine(search="random", **settings)),
+        **BASELINES,
+    }
     return Contest.run(bench, splits, paper, added, f"Fitting the machines to {where}")
 
 
@@ -133,7 +138,9 @@ def _function_claims(study: FunctionStudy) -> list[Claim]:
         return everywhere(findings)
 
     def steadiest(outcomes: Outcomes) -> Finding:
-        spreads = {name: [runs[m].finals.std() for m in ("cawoa", *_RIVALS)] for name, runs in outcomes.items()}
+        spreads = {
+            name: [summary(runs[m].finals)["sd"] for m in ("cawoa", *_RIVALS)] for name, runs in outcomes.items()
+        }
         return everywhere({name: Finding.of(found[0] == min(found), "") for name, found in spreads.items()})
 
     def zeros(outcomes: Outcomes, own: str = "cawoa") -> Finding:

@@ -85,11 +85,13 @@ class Standing:
         if missing := [name for name in (self.subject, *rivals) if name not in self.errors]:
             return Finding.untestable(f"There is no result for {listed(missing)}.")
         own, nearest = self.errors[self.subject], min(rivals, key=self.errors.__getitem__)
-        figures = f"{self.subject} {shown(own)}, {nearest} {shown(self.errors[nearest])}"
+        figures = f"{shown(own)} against {shown(self.errors[nearest])} for {nearest}"
         if own >= self.errors[nearest]:
             return Finding(Verdict.FAILED, f"{figures} (p = {shown(self.p[nearest], 2)}).")
         if close := [rival for rival in rivals if not self.clearly_beats(rival)]:
             verdict = Verdict.FAILED if clearly else Verdict.UNCLEAR
+            if close == [nearest]:
+                return Finding(verdict, f"{figures} (p = {shown(self.p[nearest], 2)}).")
             return Finding(verdict, f"{figures}; not clearly apart from {listed(close)}.")
         return Finding(Verdict.HELD, f"{figures} (p ≤ {shown(max(self.p[rival] for rival in rivals), 2)}).")
 

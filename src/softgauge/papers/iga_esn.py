@@ -50,7 +50,7 @@ def experiments(bench: Bench, files: Files | None) -> Account:
     campaign, routine = [Records.read(files, _TARGET, _INPUTS)] * 2 if files else _simulated(bench)
     target = campaign.targets[0]
     splits = campaign.sheet(fewest=60, spline=True).windows(150, 1 / 3, bench.choose(2, 10), bench.seed)
-    generations = bench.count("Generations of the GAs", 300, quick=3, full=150)
+    generations = bench.count("Generations of the GAs", 300, quick=3)
     searched = partial(EchoStateNetwork, population=50, iterations=generations, search_options={"goal": 0.06})
     paper: dict[str, Entrant] = {
         "iga-esn": partial(_echo, searched(search="iga", **_RESERVOIR)),
@@ -60,7 +60,11 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         "elm": frozen(ExtremeLearningMachine(hidden=150, search=None)),
         "bp": frozen(BackPropagation(hidden=150, epochs=bench.choose(30, 1000))),
     }
-    added = {"kelm with lags": partial(_lagged, paper["kelm"]), **BASELINES}
+    added = {
+        "iga-esn, tuned ridge": frozen(searched(search="iga", **_RESERVOIR | {"ridge": None})),
+        "kelm with lags": partial(_lagged, paper["kelm"]),
+        **BASELINES,
+    }
     contest = Contest.run(bench, splits, paper, added, "Fitting the six models")
     peeking = {run: (searched(search="iga", **_RESERVOIR), split) for run, split in enumerate(splits)}
     peeked = np.mean(list(bench.run(_best_on_test_rows, peeking, "Tuning on the test rows").values()))
@@ -85,8 +89,8 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         f"Of {len(splits[0].y)} rows, with gaps filled by splines, the first {len(splits[0].train)} train and the rest "
         f"test. The paper does this once; here it is done on {len(splits)} stretches. In our reading the GA scores a "
         "reservoir on the last quarter of the training rows, and the network feeds back its own output. The readout "
-        "has a fixed ridge of 1e-4, next to the paper's pseudo-inverse; the static models tune theirs on the training "
-        f"rows, and see no history unless given {_LAGS} lags."
+        "has a fixed ridge of 1e-4, close to the paper's pseudo-inverse. The static models tune theirs and see no "
+        f"history, so a reservoir with a tuned ridge and a KELM with {_LAGS} lags are added."
     )
     blocks: list[Block] = [
         replay.beside(target, {"Paper's protocol": contest.means()}),
@@ -211,7 +215,7 @@ def _sensitivity(grids: list[Floats]) -> Finding:
 
 def _speed(contest: Contest) -> Finding:
     """By the area under the curve of best fitness, over the evaluations that both searches made."""
-    histories = contest.histories
+    histories = {name: contest.histories[name] for name in ("iga-esn", "tga-esn")}
     spent = np.linspace(0, min(history[-1, 0] for runs in histories.values() for history in runs), 100)
     areas = {name: np.array([best_at(history, spent).mean() for history in runs]) for name, runs in histories.items()}
     found = Standing.of(areas).beats(["tga-esn"])

@@ -38,8 +38,7 @@ _SIMULATED = (
 _QUICK = "Too few runs to judge the claims by. It shows that the experiments work, and what the page holds."
 _HOW_JUDGED = (
     "A claim to be better held if the mean error was lower and Wilcoxon's test agreed at the 5% level, with Holm's "
-    "correction. The stricter test is the shifted functions for a claim about an optimiser, and the causal replay for "
-    "one about a model."
+    "correction. The stricter test is the causal replay or, for a claim about test functions, their shifted copies."
 )
 
 

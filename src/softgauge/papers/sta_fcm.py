@@ -30,8 +30,8 @@ CITATION = "Yue, Gui, Chen, Zeng and Xie, Engineering, 2019, doi 10.1016/j.eng.2
 _LEARNERS = ("sta", "dhl", "pso", "ga")
 _MAPS: dict[str, dict[str, Any]] = {
     "": {},
-    ", initial map": {"amend": False},
-    ", initial map, FKM": {"amend": False, "clustering": "fkm"},
+    " (initial)": {"amend": False},
+    " (initial, FKM)": {"amend": False, "clustering": "fkm"},
 }
 _OTHERS = [f"{learner}-fcm" for learner in _LEARNERS[1:]]
 _EARLIER = {
@@ -58,13 +58,14 @@ def experiments(bench: Bench, files: Files | None) -> Account:
     claims = [
         against("STA gives a lower MAPE than DHL, PSO and GA.", _OTHERS),
         Claim(
-            "STA's map settles in the fewest steps.", *(Standing.of(_steps(c)).beats(_OTHERS) for c in (free, causal))
+            "STA's map settles in the fewest steps. (100 means never.)",
+            *(Standing.of(_steps(c)).beats(_OTHERS) for c in (free, causal)),
         ),
-        against("The amended map has a lower MAPE than the expert's.", ["sta-fcm, initial map"]),
+        against("The amended map has a lower MAPE than the expert's.", ["sta-fcm (initial)"]),
         against(
             "On the expert's map, EFKM gives a lower MAPE than FKM.",
-            ["sta-fcm, initial map, FKM"],
-            "sta-fcm, initial map",
+            ["sta-fcm (initial, FKM)"],
+            "sta-fcm (initial)",
         ),
         against("The map beats linear programming and fuzzy control.", list(_EARLIER)),
         Claim(
@@ -78,6 +79,7 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         f"missed it by {shown(errors['linear program'], 3)}%, yesterday's dose by {shown(errors['last dose'], 3)}% and "
         f"the mean dose by {shown(errors['mean'], 3)}%. Copying a dose does not show that it was the right one."
     )
+    settled = np.mean([run.facts["settled"] for run in free.results["sta-fcm"]])
     means = [contest.means("mre") for contest in protocols.values()]
     beside = [(name, *(column[name] for column in means)) for name in (*free.paper, "last dose", "mean")]
     blocks: list[Block] = [
@@ -85,16 +87,17 @@ def experiments(bench: Bench, files: Files | None) -> Account:
             ("Model", *protocols),
             beside,
             "MAPE by protocol",
-            "In %, over the days with a dose. The MRE below is the same index.",
+            "In %, over the days with a dose; the MRE below is the same index. A few small doses weigh heavily in it, "
+            "and the replay tests other days, so compare within a column.",
         ),
         Heading("The data"),
         Bullets(log.notes),
         Heading("The paper's protocol"),
         Paragraph(
             f"A map is learnt from the calm days among {min(LEARNT, len(fitted[0].y))}, with gaps filled from "
-            f"both sides, and scored on those same days. The paper does this once, and we do on {len(fitted)} stretches. "
-            "Every concept moves until the map settles, so it forgets the day that it started from and tends to "
-            "advise one dose for all. The equations were not available to us, and are our reading."
+            f"both sides, and scored on those same days. This is repeated on {len(fitted)} stretches. "
+            "Every concept moves, for up to 100 steps. A map that settles has forgotten the day that it started from; "
+            f"STA's did so on {settled:.0%} of the days. The equations were not available to us, and are our reading."
         ),
         *_section(free, "Errors on the fitted days", log.label),
         Heading("Map ablations", 3),
@@ -130,7 +133,7 @@ def _map(adviser: MapAdviser, settings: MapSettings, split: Split) -> Result:
     fitted = fit_map(adviser.expert, earlier, np.isin(taught, split.train), replace(settings, seed=split.seed))
     settled, learnt = fitted.settle(fitted.starts(series)[0, split.test]), fitted.learnt
     history = np.column_stack([np.linspace(0, learnt.evaluations, len(learnt.history)), learnt.history])
-    facts = {"map": fitted, "steps": settled.steps.mean()}
+    facts = {"map": fitted, "steps": settled.steps.mean(), "settled": settled.converged.mean()}
     return Result(fitted.decisions(settled)["AFA"], history if learnt.evaluations else None, facts=facts)
 
 

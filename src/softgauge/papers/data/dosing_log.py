@@ -16,7 +16,6 @@ from softgauge.numerics.arrays import Floats
 from softgauge.papers.claims import listed
 from softgauge.papers.data.records import Files
 from softgauge.papers.studies.splits import Split
-from softgauge.report.words import labelled
 from softgauge.tables import ReadOptions, match_name
 
 LEARNT, TESTED = 60, 30  # days
@@ -60,9 +59,7 @@ class DosingLog:
         if calendar.units:
             notes.append(f"The paper models one cell, so this uses {calendar.units[unit]}, which has the most doses.")
         notes.append(f"The map's concepts: {listed([f'{key} is {name}' for key, name in adviser.columns.items()])}.")
-        return cls(
-            adviser, history.on(history.today, slice(unit, unit + 1)), labelled(dose, reports.measures.get(dose)), notes
-        )
+        return cls(adviser, history.on(history.today, slice(unit, unit + 1)), dose, notes)
 
     def fitted_days(self, runs: int, seed: int) -> list[Split]:
         """The paper's way: gaps are filled from both sides, and the calm days that teach a map also test it."""
@@ -76,20 +73,20 @@ class DosingLog:
         return self._splits(self.history, runs, seed, True)
 
     def _splits(self, history: History, runs: int, seed: int, later: bool) -> list[Split]:
-        series, days = self.adviser.series(history)[0], history.today
-        x, doses = np.column_stack([series[key][0] for key in self.adviser.columns]), series["AFA"][0]
-        size = min(LEARNT + TESTED, days)
+        size = min(LEARNT + TESTED, history.today)
         learnt = size * LEARNT // (LEARNT + TESTED) if later else min(LEARNT, size)
         splits = []
-        for run, start in enumerate(np.linspace(0, days - size, runs).astype(int)):
+        for run, start in enumerate(np.linspace(0, history.today - size, runs).astype(int)):
             stretch, taught = slice(start, start + size), slice(start, start + learnt)
-            values = with_changes(self.adviser.expert, {key: days[:, stretch] for key, days in series.items()})
-            whole = np.isfinite([*values.values()]).all(axis=0)[0] & np.isfinite(np.roll(doses[stretch], 1))
-            calm = self.adviser._calm_days(History({name: v[:, taught] for name, v in history.columns.items()}))[0]
+            series = {key: days[0, stretch] for key, days in self.adviser.series(history, taught.stop)[0].items()}
+            x, doses = np.column_stack([series[key] for key in self.adviser.columns]), series["AFA"]
+            values = with_changes(self.adviser.expert, series)
+            whole = np.isfinite([*values.values()]).all(axis=0)[0] & np.isfinite(np.roll(doses, 1))
+            calm = self.adviser.calm_days(History({name: v[:, taught] for name, v in history.columns.items()}))[0]
             train = np.flatnonzero(whole[:learnt] & calm)
             test = learnt + np.flatnonzero(whole[learnt:]) if later else train
             if len(train) >= _FEWEST_CALM and len(test) >= _FEWEST_TESTED:
-                splits.append(Split(x[stretch], doses[stretch], train, test, seed + run))
+                splits.append(Split(x, doses, train, test, seed + run))
         if len(splits) < 2:
             raise InputError(
                 f"The map needs {_FEWEST_CALM} calm days with every concept recorded, and {_FEWEST_TESTED} days after "

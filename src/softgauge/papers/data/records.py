@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from softgauge.advice.reports import Reports
 from softgauge.errors import InputError
 from softgauge.numerics.gaps import fill_gaps
 from softgauge.papers.claims import listed
@@ -36,8 +37,9 @@ class Files:
         given = self.history if isinstance(self.history, list) else [self.history]
         return listed([Path(item).name for item in given if isinstance(item, str | Path)]) or "your table"
 
-    def columns(self, source: Source) -> list[str]:
-        frame = read_table(source, ReadOptions(**self.reading)).frame
+    def tags(self) -> list[str]:
+        """The history's columns."""
+        frame = read_table(self.history, ReadOptions(**self.reading).but(reported=None)).frame
         return [name for name in frame.columns if name not in ("time", "unit", "reported")]
 
 
@@ -68,7 +70,7 @@ class Records:
             )
         wanted = list(files.inputs)
         if not wanted and not files.ignore:
-            found = recognise(inputs, files.columns(files.history))
+            found = recognise(inputs, files.tags())
             wanted = list(found.values()) if len(found) == len(inputs) and not {*found.values()} & {*chosen} else []
         case = Case.read(files.history, files.labs, chosen, wanted, files.ignore, **files.reading)
         readings, results = case.record.readings, case.record.results.drop_nulls("row")
@@ -137,7 +139,7 @@ def recognise(spellings: Spellings, columns: Sequence[str]) -> dict[str, str]:
 
 
 def _targets(files: Files, spellings: Spellings) -> list[str]:
-    columns = files.columns(files.history if files.labs is None else files.labs)
+    columns = Reports(files.history, files.labs, ReadOptions(**files.reading)).columns
     if found := recognise(spellings, columns):
         return list(found.values())
     raise InputError(

@@ -108,7 +108,7 @@ class Contest:
         means = [self.means(index) for index in INDICES]
         rows = [(name, *(column[name] for column in means)) for name in self.results]
         added = [name for name in self.results if name not in self.paper]
-        caption = f"Means over {len(self.actual)} runs." + (f" Not in the paper: {', '.join(added)}." if added else "")
+        caption = f"Means over {len(self.actual)} runs." + (f" Not in the paper: {'; '.join(added)}." if added else "")
         return Table(("Model", *INDICES.values()), rows, title, caption)
 
     def runs(self, title: str) -> Table:
@@ -146,15 +146,17 @@ class Contest:
 
     def spread(self, values: Mapping[str, Floats], label: str) -> Figure:
         traces = [box(runs, name, self.colour(name)) for name, runs in values.items()]
-        return Figure(traces, axes(y=label, xaxis={"type": "category"}), f"{label} over the runs", height=300)
+        return Figure(traces, axes(y=label, xaxis={"type": "category"}), f"{label} over the runs")
 
     def convergence(self, fitness: str) -> Figure:
         traces = []
         for name, histories in self.histories.items():
+            if name not in self.paper:
+                continue
             spent = np.linspace(0, np.median([history[-1, 0] for history in histories]), 200)
             traces.append(self.line(spent, np.mean([best_at(history, spent) for history in histories], axis=0), name))
         layout = axes("Evaluations", fitness, xaxis={"zeroline": False})
-        return Figure(traces, layout, "Convergence of the searches", "Means over the runs.", height=300)
+        return Figure(traces, layout, "Mean convergence of the searches")
 
     def colour(self, name: str) -> str:
         return PALETTE[self.paper.index(name) % len(PALETTE)] if name in self.paper else GREY

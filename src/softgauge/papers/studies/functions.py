@@ -130,7 +130,7 @@ class FunctionStudy:
             k = methods.index(method)
             traces.append(line(spent, np.maximum(found.curve, _FLOOR), method, PALETTE[k], width=1.2 if k else 2.6))
         layout = axes("Evaluations", "Best value", xaxis={"zeroline": False}, yaxis={"type": "log", "minexponent": 3})
-        return Figure(traces, layout, f"{name}, {place}", height=280)
+        return Figure(traces, layout, f"{name}, {place}", height=300)
 
 
 def _repeat(problem: Problem, shifted: bool, seeds: range, settings: dict[str, Any]) -> Runs:
