@@ -49,10 +49,13 @@ def learn_weights(
     low, high = np.where(allowed[rows, columns] > 0, 0.0, -1.0), np.where(allowed[rows, columns] < 0, 0.0, 1.0)
     records = Records(starts, moving, dynamics)
     wanted = np.ascontiguousarray(recorded[:, records.moving].T, np.float32)
+    mean = recorded.mean(axis=0)
 
     def unpack(candidates: Floats) -> np.ndarray:
         maps = np.zeros((len(candidates), *allowed.shape), np.float32)
         maps[:, rows, columns] = candidates
+        if biased:  # a candidate gives the drive on the mean day, so that each weight can change without the bias
+            maps[:, -1] = np.clip(maps[:, -1] - mean @ maps[:, :-1], -1, 1)
         return maps
 
     def error(candidates: Floats) -> Floats:
@@ -61,9 +64,8 @@ def learn_weights(
 
     if method == "dhl":
         weights = hebbian(signs, recorded) * moves
-        mean = recorded.mean(axis=0)  # the rule has no bias, so take the one with which the mean day is at rest
-        bias = dynamics.drive_for(mean) - dynamics.memory * mean - mean @ weights
-        best, evaluations, history = np.clip(np.vstack([weights, bias])[rows, columns], low, high), 0, np.empty(0)
+        drive = dynamics.drive_for(mean) - dynamics.memory * mean  # the rule has no bias: keep the mean day at rest
+        best, evaluations, history = np.clip(np.vstack([weights, drive])[rows, columns], low, high), 0, np.empty(0)
     else:
         budget = iterations * _STEPS_PER_ITERATION * POPULATION
         bounds = np.column_stack([low, high])

@@ -171,7 +171,7 @@ def _arrow(fitted: CognitiveMap, edge: Edge, start: Floats, end: Floats) -> Trac
 
 
 def _rules(fitted: CognitiveMap) -> Iterator[Block]:
-    name, header = fitted.structure.name, ["If", "Then", "Truth", "Days (%)", "Amends the map"]
+    name, header = fitted.structure.name, ["If", "Then", "Truth", "Days (%)", "Convincing"]
     for key, rules in fitted.rules.items():
         amending = convincing(rules, fitted.settings.beta)
         rows = [
@@ -187,7 +187,11 @@ def _rules(fitted: CognitiveMap) -> Iterator[Block]:
                 :_SHOWN_RULES
             ]
         ]
-        table = Table(header, rows, caption=f"The strongest {len(rows)} of {counted(len(rules), 'rule')}.")
+        table = Table(
+            header,
+            rows,
+            caption=f"The strongest {len(rows)} of {counted(len(rules), 'rule')}. A convincing one may add edges.",
+        )
         yield table if key == fitted.structure.decisions[0] else Folded(f"Rules for {name(key)}", [table])
 
 
