@@ -8,9 +8,8 @@ from softgauge.aluminium import Logbook, simulate
 from softgauge.models import FilterNetwork
 from softgauge.models.filtering.perceptron import mean_output
 from softgauge.models.filtering.running import FILTERS
-from softgauge.parallel import run_jobs
 
-DAYS, TRAINING, SEEDS = 780, 300, range(100, 106)
+DAYS, TRAINING, SEEDS = 780, 300, range(100, 104)
 TARGETS = ["energy", "current_efficiency"]
 
 
@@ -69,8 +68,8 @@ def score(method, plant, setting, seed):
 
 def table(methods, plant, settings):
     """The mean RMSE over the seeds, shaped (methods, settings, targets)."""
-    jobs = [(method, plant, setting, seed) for method in methods for setting in settings for seed in SEEDS]
-    return np.reshape(run_jobs(score, jobs, "Filtering"), (len(methods), len(settings), len(SEEDS), 2)).mean(axis=2)
+    scores = [[[score(m, plant, setting, seed) for seed in SEEDS] for setting in settings] for m in methods]
+    return np.mean(scores, axis=2)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""The filter networks' speed against FilterPy, its growth with size, and a long run on hostile data."""
+"""The filter networks' speed against FilterPy, its growth with size, and a long run on collinear inputs."""
 
 import os
 import tempfile

@@ -133,6 +133,15 @@ def test_fault_codes_in_the_training_rows_do_little_harm(name):
     assert miss(small(name).fit(x[:300], y[:300]).predict(x[300:]), truth[300:]) < 2 * clean
 
 
+@pytest.mark.parametrize("noise", ["gaussian", "mixed"])
+@pytest.mark.parametrize("name", ["ekf", "ukf", "msf"])
+def test_it_recovers_from_a_run_of_fault_codes(name, noise):
+    x, y, truth = process()
+    model = small(name, noise=noise).fit(x[:250], y[:250])
+    y[260:265] = -9999
+    assert miss(model.predict_then_learn(x[250:], y[250:])[25:], truth[275:]) < 1
+
+
 def test_heavy_tails_help_under_mixed_noise():
     x, y, truth = process(800)
     y = truth + (y - truth) * np.where(np.random.default_rng(1).random(y.shape) < 0.2, 8, 1)

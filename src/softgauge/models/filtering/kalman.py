@@ -1,7 +1,7 @@
 """The extended and unscented Kalman steps, and the single filter that repeats one of them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,7 @@ def forecast(weights: Floats, covariance: Floats, row: Floats, model: Model, fac
     jacobian, slopes, gains = work.curves, work.slopes, work.gains
     linearise(weights, row, work.outputs, jacobian)
     if not factored:
-        multiply(jacobian, covariance, False, gains)
+        multiply(jacobian, covariance, factored, gains)
     for k in range(len(work.outputs)):
         work.expected[k] = work.outputs[k]
         for j in range(len(weights) if factored else 0):
@@ -216,7 +216,7 @@ def follow(
             skipped += 1
             continue
         if model.unscented:
-            multiply(work.slopes, work.factor, True, work.gains)
+            multiply(work.slopes, work.factor, model.unscented, work.gains)
         correct(weights, covariance, 1.0, work)
     return skipped
 
@@ -224,8 +224,9 @@ def follow(
 @fast_kernel
 def project(weights: Floats, covariance: Floats, rows: Floats, work: Work, outputs: Floats, variances: Floats) -> None:
     """The outputs for each row, and the diagonal of J P J.T."""
+    upper: Any = np.bool_(False)  # a plain False would compile the product a second time
     for t in range(len(rows)):
         linearise(weights, rows[t], outputs[t], work.curves)
-        multiply(work.curves, covariance, False, work.gains)
+        multiply(work.curves, covariance, upper, work.gains)
         for k in range(outputs.shape[1]):
             variances[t, k] = abs(dot(work.gains[k], work.curves[k]))

@@ -135,7 +135,7 @@ class FilterNetwork(ScaledRegressor):
         return self.target_scaler_.unscale(self.filter_.predict(scaled_inputs(self.input_scaler_, inputs)))
 
     def _train(self, inputs: Floats, targets: Floats) -> None:
-        vars(self).pop("filter_", None)  # a refused fit must not leave an old filter behind new columns
+        self.__dict__.pop("filter_", None)  # a refused fit must not leave an old filter behind new columns
         if (empty := np.isnan(targets).all(axis=0)).any():
             raise InputError(f"Column {empty.argmax()} of y contains NaN only. Each output needs at least one result.")
         scheme = Scheme(self.filter, self.particles, self.noise, self.scatter, self.classic, self.alpha)

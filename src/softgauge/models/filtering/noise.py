@@ -19,7 +19,7 @@ _GATE, _SURPRISE = (
     3.0,
 )  # standard deviations at which a result surprises under Gaussian noise, and under the others
 
-_CALM, _LOUDER, _QUIETER = 0.5, 1.2, 0.98  # R grows after four surprises, and settles when one result in ten is one
+_CALM, _LOUDER, _QUIETER = 0.5, 1.2, 0.98  # R grows from the fourth lone surprise, until one result in ten is one
 _RARE = 0.04  # where surprises are more frequent, two may agree by chance, and it takes a third
 _FORGETTING, _ANCHOR = 0.01, 0.2  # of the frequencies, and the share of the prior that stays in them
 
@@ -27,8 +27,8 @@ _FORGETTING, _ANCHOR = 0.01, 0.2  # of the frequencies, and the share of the pri
 _WIDEST = 200.0
 _HYPOTHESES = ((0.9, 0.0, 0.0), (0.07, 15.0, 0.0), (0.02, _WIDEST, 0.0), (0.008, 0.0, 15.0), (0.002, 0.0, _WIDEST))
 
-# An output's memory: its last error, the surprises in a row, how frequent lone ones are, a factor on R that counts once it
-# passes 1, and from there on the frequency of each hypothesis.
+# An output's memory: its last error, the surprises in a row, how frequent lone ones are, a factor on R that counts
+# once it passes 1, and from there on the frequency of each hypothesis.
 _LAST, _STREAK, _RATE, LOUDNESS, _BELIEFS = range(5)
 
 

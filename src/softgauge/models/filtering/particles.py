@@ -1,6 +1,7 @@
 """The particle filters' parts: moving a particle, the kernel-density proposal, weighing and resampling."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -163,13 +164,14 @@ def propose(
     size, count = cloud.shape[1], len(results)
     slopes, gains, errors, drawn = work.slopes, work.gains, work.errors, work.sigma[0, :size]
     sweep, jacobian = np.zeros((count + 2, count)), np.zeros((count, size))
+    factored: Any = np.bool_(True)  # a plain True would compile the callees a second time
     for i in range(len(cloud)):
         weights, out[i] = cloud[i], -np.inf
-        odds = prepare(weights, covariances[i], doubts[i], row, results, luck[i], model, True, work)
+        odds = prepare(weights, covariances[i], doubts[i], row, results, luck[i], model, factored, work)
         if odds != odds:
             continue
         proposal = -_narrow(slopes, count, draws[i], sweep) - dot(draws[i], draws[i]) / 2
-        multiply(slopes, work.factor, True, gains)
+        multiply(slopes, work.factor, factored, gains)
         if model.tails == HYPOTHESES:
             for k in range(count):
                 if results[k] == results[k]:

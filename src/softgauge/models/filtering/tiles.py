@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.compiled import fast_kernel
 
 TILE = 8
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
 _ROW = ir.VectorType(ir.DoubleType(), TILE)
 
 

@@ -145,8 +145,8 @@ class _Trial:
         """Scale the levels together, which hardly changes the forecasts, until the errors are as large as expected."""
         noise = (levels.noise * self.size(self.run(levels).surprises, 1.0)).clip(LEAST_NOISE, 4.0)
         factor = np.exp(np.log(noise / levels.noise).mean())
-        scaled = {name: float(np.clip(getattr(levels, name) * factor, *_LIMITS[name])) for name in free}
-        return replace(levels, **scaled | {"noise": noise, "wander": levels.wander})
+        scaled = {name: np.clip(getattr(levels, name) * factor, *_LIMITS[name]) for name in free if name != "wander"}
+        return replace(levels, noise=noise, **scaled)
 
     def best(self, levels: Levels, free: list[str], free_noise: bool) -> tuple[Levels, Floats]:
         """The tuned levels and their errors. One Kalman filter stands in for a cloud of them."""

@@ -5,6 +5,7 @@ ones. Its errors also give each unit an offset, so that the network learns what 
 """
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -122,10 +123,10 @@ def design(name: str, brief: Brief) -> Design:
     settings = options | {"particles": 200 if name == "pf" else 20, "noise": "mixed", "hidden": 9, "epochs": 100}
     for setting in sorted(brief.settings.keys() - {*settings, *tuning.SETTINGS}):
         raise unknown("setting", setting, [*settings, *tuning.SETTINGS])
-    chosen = settings | brief.settings
+    chosen: dict[str, Any] = settings | brief.settings
     scheme = Scheme(name, **{option: chosen[option] for option in options})
 
-    guide, offsets = _guide(brief.history)
+    guide, offsets, optimism = _guide(brief.history)
     history = recent(brief.history)
     sums = guide.at(history, history.samples)
     results = replace(offsets).follow(history, sums)[1] / _SPAN
@@ -133,7 +134,10 @@ def design(name: str, brief: Brief) -> Design:
     rng, fixed = np.random.default_rng(brief.seed), tuning.fixed_levels(chosen)
     tuned = tuning.prepare(scheme, guide.inputs(sums), results, chosen["hidden"], chosen["epochs"], rng, fixed, horizon)
 
-    errors = _SPAN**2 * tuned.errors * (1 if scheme.noise == "gaussian" else np.pi / 2)  # from a mean absolute error
+    if "noise" not in fixed:
+        tuned.filter.noise = optimism * tuned.filter.noise
+    squared = 1 if scheme.noise == "gaussian" else np.pi / 2  # heavy tails are tuned by the mean absolute error
+    errors = _SPAN**2 * squared * optimism * tuned.errors
     filter_from = int(history.rows.time[history.due[-_MOST_FILTERED:][0]])
     shape = f"{len(guide.sums) - guide.first_input}-{chosen['hidden']}-{results.shape[1]}"
     particles = "" if scheme.single else f" with {scheme.particles} particles"
@@ -141,7 +145,8 @@ def design(name: str, brief: Brief) -> Design:
     return Design(FilteredNetwork(guide, offsets, tuned.filter, errors, filter_from), description)
 
 
-def _guide(history: Batch) -> tuple[Guide, Offsets]:
+def _guide(history: Batch) -> tuple[Guide, Offsets, Floats]:
+    """Also the factor by which new errors will exceed the history's, to which the guide was fitted."""
     inputs, targets = history.tape.inputs.shape[1], history.values.shape[1]
     alone = {
         k: recent(replace(history, values=history.values[:, [k]]).with_results(known))
@@ -151,8 +156,11 @@ def _guide(history: Batch) -> tuple[Guide, Offsets]:
     choices = [choose_history(own)[0] for own in alone.values()] or [Windows.grid(inputs, (0, 1))]
     windows = max(choices, key=lambda choice: (choice.lag + choice.width).max())
     ridges, gains, limits = np.zeros((targets, len(windows.input))), np.zeros(targets), np.full(targets, 4.0)
+    optimism = np.ones(targets)
     for k, own in alone.items():
-        tuned = best_tuning(own, own.features(windows, own.samples))
+        tuned = best_tuning(own, features := own.features(windows, own.samples))
+        power = np.linalg.svd(features - features.mean(axis=0), compute_uv=False) ** 2
+        optimism[k] = max(1 - np.sum(power / (power + tuned.ridge)) / len(features), 0.1) ** -2  # generalised CV
         ridges[k], limits[k] = tuned.weights, 3 * np.sqrt(tuned.error)
         gains[k] = tuned.gain if np.ptp(own.samples.unit) else 0.0  # a lone unit's drift is the filter's to follow
 
@@ -168,5 +176,7 @@ def _guide(history: Batch) -> tuple[Guide, Offsets]:
     for row, (i, k) in enumerate(zip(kept, effects.argmax(axis=0)[kept], strict=True)):
         aligned[row, i] = weights[k, i] / effects[k, i] if effects[k, i] > 1e-9 else 0.0
     sums = np.vstack([ridges, aligned.reshape(len(kept), -1)])
-    complete = len(windows.input) == len(kept)
-    return Guide(windows, sums, targets if complete else 0), Offsets(gains, limits, np.zeros((0, targets, 2)))
+    offsets = Offsets(gains, limits, np.zeros((0, targets, 2)))
+    if len(windows.input) == len(kept):
+        return Guide(windows, sums, targets), offsets, np.ones(targets)
+    return Guide(windows, sums, 0), offsets, optimism
