@@ -118,11 +118,12 @@ def _simulated(seed: int) -> Records:
 
 def _contest(bench: Bench, splits: list[Split], where: str) -> Contest:
     """The plain machine is held to the size of the searched ones: half as many sigmoids as fitting rows."""
-    settings = {"hidden": min(20, 3 * len(splits[0].train) // 8), "ridge": 1e-6, "evaluations": bench.choose(600, 4030)}
-    paper = {name: frozen(ExtremeLearningMachine(search=name[:-4] or None, **settings)) for name in _MODELS}
+    hidden = min(20, 3 * len(splits[0].train) // 8)
+    machine = partial(ExtremeLearningMachine, hidden=hidden, ridge=1e-6, evaluations=bench.choose(600, 4030))
+    paper = {name: frozen(machine(search=name.rpartition("-")[0] or None)) for name in _MODELS}
     added = {
-        "cawoa-elm, tuned ridge": frozen(ExtremeLearningMachine(search="cawoa", **settings | {"ridge": None})),
-        "random-elm": frozen(ExtremeLearningMachine(search="random", **settings)),
+        "cawoa-elm, tuned ridge": frozen(machine(search="cawoa", ridge=None)),
+        "random-elm": frozen(machine(search="random")),
         **BASELINES,
     }
     return Contest.run(bench, splits, paper, added, f"Fitting the machines to {where}")

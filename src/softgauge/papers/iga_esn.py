@@ -60,8 +60,8 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         "elm": frozen(ExtremeLearningMachine(hidden=150, search=None)),
         "bp": frozen(BackPropagation(hidden=150, epochs=bench.choose(30, 1000))),
     }
-    added = {
-        "iga-esn, tuned ridge": frozen(searched(search="iga", **_RESERVOIR | {"ridge": None})),
+    added: dict[str, Entrant] = {
+        "iga-esn, tuned ridge": frozen(searched(search="iga", **_RESERVOIR).set_params(ridge=None)),
         "kelm with lags": partial(_lagged, paper["kelm"]),
         **BASELINES,
     }

@@ -81,7 +81,7 @@ class DosingLog:
             series = {key: days[0, stretch] for key, days in self.adviser.series(history, taught.stop)[0].items()}
             x, doses = np.column_stack([series[key] for key in self.adviser.columns]), series["AFA"]
             values = with_changes(self.adviser.expert, series)
-            whole = np.isfinite([*values.values()]).all(axis=0)[0] & np.isfinite(np.roll(doses, 1))
+            whole = np.isfinite(np.vstack([*values.values(), np.roll(doses, 1)]).sum(axis=0))
             calm = self.adviser.calm_days(History({name: v[:, taught] for name, v in history.columns.items()}))[0]
             train = np.flatnonzero(whole[:learnt] & calm)
             test = learnt + np.flatnonzero(whole[learnt:]) if later else train
