@@ -14,13 +14,23 @@ from softgauge.models import EchoStateNetwork
 PEERS = {"mealpy": "mealpy==3.0.3", "intelelm": "intelelm==1.3.0 mealpy==3.0.3", "reservoirpy": "reservoirpy==0.4.3"}
 # Work, target ratio, our model and seeds, the peer and its seeds, then rows, inputs, evaluations and any hidden units.
 CASES = [
-    ("Wavelet network search, 700 x 9, EGA", 40, "ega-wavelet", 15, "mealpy", 5, 700, 9, 4040),
-    ("Wavelet network search, 700 x 9, PSO", 40, "pso-wavelet", 15, "mealpy", 5, 700, 9, 4040),
-    ("Wavelet network, EGA and then 100 epochs (ours only)", "", "trained-wavelet", 9, "mealpy", 5, 700, 9, 4040),
+    ("Wavelet network search, 700 x 9, EGA, untrained", 40, "ega-wavelet", 15, "mealpy", 5, 700, 9, 4040),
+    ("Wavelet network search, 700 x 9, PSO, untrained", 40, "pso-wavelet", 15, "mealpy", 5, 700, 9, 4040),
+    (
+        "Wavelet network, 700 x 9, EGA with 1% of the budget on training",
+        40,
+        "trained-wavelet",
+        15,
+        "mealpy",
+        5,
+        700,
+        9,
+        4040,
+    ),
     ("WOA-ELM, 700 x 9, 20 hidden", 40, "elm", 21, "intelelm", 7, 700, 9, 3030, 20),
-    ("WOA-ELM, 10,000 x 20, 50 hidden", 40, "elm", 5, "intelelm", 1, 10_000, 20, 240, 50),
-    ("Reservoir search, 150 x 2", 40, "reservoir", 9, "reservoirpy", 1, 150, 2, 300),
-    ("Reservoir search, 2400 x 7", 20, "reservoir", 5, "reservoirpy", 1, 2400, 7, 100),
+    ("WOA-ELM, 10,000 x 20, 50 hidden", 40, "elm", 5, "intelelm", 3, 10_000, 20, 240, 50),
+    ("Reservoir search, 150 x 2", 40, "reservoir", 9, "reservoirpy", 5, 150, 2, 300),
+    ("Reservoir search, 2400 x 7", 20, "reservoir", 5, "reservoirpy", 5, 2400, 7, 100),
     ("Reservoir fit, 100,000 x 10, 300 units", 8, "reservoir", 5, "reservoirpy", 2, 100_000, 10, 1),
 ]
 

@@ -12,7 +12,7 @@ name, (rows, width, budget, seeds, *hidden) = sys.argv[1], map(int, sys.argv[2:]
 model = {
     "ega-wavelet": models.WaveletNetwork(search="ega", epochs=0),
     "pso-wavelet": models.WaveletNetwork(search="pso", epochs=0),
-    "trained-wavelet": models.WaveletNetwork(search="ega"),
+    "trained-wavelet": models.WaveletNetwork(search="ega", epochs=10),
     "elm": models.ExtremeLearningMachine(*hidden, search="woa"),
     "reservoir": models.EchoStateNetwork(search="iga" if budget > 1 else None),
 }[name]
@@ -20,8 +20,9 @@ record = dynamic_record if name == "reservoir" else static_record
 
 
 def fit(X, y, seed):
-    model.set_params(evaluations=budget, random_state=seed).fit(X, y)
-    return model.predict, max(model.n_evaluations_, 1)
+    training = 4 * getattr(model, "epochs", 0)  # an epoch is a forward and a backward pass, then a forward one to check
+    model.set_params(evaluations=budget - training, random_state=seed).fit(X, y)
+    return model.predict, max(model.n_evaluations_ + training, 1)
 
 
 model.set_params(evaluations=120).fit(*record(700, width)[:2])  # loads the compiled kernels

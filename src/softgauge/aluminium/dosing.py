@@ -1,14 +1,12 @@
 """Who decides the daily AlF3 dose."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from softgauge.aluminium.logbook import Logbook
-from softgauge.errors import InputError, unknown
 from softgauge.numerics.arrays import Floats
 
 ALF3_SHOT = 1.6  # kg
@@ -53,26 +51,3 @@ class OperatorDosing:
 def _beyond(error: Floats, band: float) -> Floats:
     """The part of an error outside a dead band, and zero where the error is unknown."""
     return np.copysign(np.fmax(np.abs(error) - band, 0), error)
-
-
-_RULES: dict[str, DosingPolicy] = {
-    "constant": constant_dosing,
-    "operator": OperatorDosing(),
-    "trailing": OperatorDosing(trailing_days=30),
-    "eager": OperatorDosing(1.5, 0.4),
-}
-_ADVISERS = {"fcm": "MapDosing", "advised": "OutcomeDosing"}  # heavy to import, and they learn: one for each run
-DOSINGS = (*_RULES, *_ADVISERS)
-
-
-def find_policy(dosing: str | DosingPolicy) -> DosingPolicy:
-    """The policy of this name."""
-    if isinstance(dosing, type):
-        raise InputError(f"dosing must be a policy, not its class. Pass {dosing.__name__}().")
-    if callable(dosing):
-        return dosing
-    if dosing in _ADVISERS:
-        return getattr(import_module("softgauge.aluminium.advisers"), _ADVISERS[dosing])()
-    if dosing not in _RULES:
-        raise unknown("dosing", str(dosing), DOSINGS)
-    return _RULES[dosing]

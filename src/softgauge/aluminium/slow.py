@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softgauge import progress
-from softgauge.aluminium.dosing import DosingPolicy, find_policy
+from softgauge.aluminium.dosing import DosingPolicy
 from softgauge.aluminium.formulas.bath import molecular_ratio
 from softgauge.aluminium.formulas.equation import checked
 from softgauge.aluminium.formulas.production import energy_per_tonne
@@ -16,6 +16,7 @@ from softgauge.aluminium.physics.cell import DAY
 from softgauge.aluminium.plant.chance import Chance
 from softgauge.aluminium.plant.conditions import schedule, whole
 from softgauge.aluminium.plant.potline import Potline
+from softgauge.aluminium.policies import find_policy
 from softgauge.aluminium.presets import Preset, find_preset
 from softgauge.aluminium.simulation import Simulation
 from softgauge.errors import InputError

@@ -60,8 +60,10 @@ def settle(engine: Engine, raw: Floats) -> Floats:
 def step_tests(engine: Engine) -> list[list[Effect]]:
     """For each target, the effect of each input, averaged over some states in which the plant has been."""
     profile, tape = engine.intake.conditioner.profile, engine.intake.tape
-    longest = max(tape.reach // tape.step + 2, 40)
-    times = np.unique(np.concatenate([np.arange(40.0), np.geomspace(40, longest, 24).round()]))
+    longest = max(tape.reach // tape.step + 2, 40)  # every step is tried at first, then times 4% apart
+    times = np.unique(
+        np.concatenate([np.arange(40.0), np.geomspace(40, longest, 1 + int(25 * np.log(longest / 40))).round()])
+    )
     inputs = len(profile.centre)
     count = int(np.clip(_ROWS // (len(times) * (inputs + 1)), 2, 16))
     states = profile.examples[np.linspace(0, len(profile.examples) - 1, count).astype(int)]
@@ -73,21 +75,25 @@ def step_tests(engine: Engine) -> list[list[Effect]]:
     estimates = respond(engine, np.concatenate(trials), np.append(0, times + 1)).reshape(*trials.shape[:3], -1)
     changes = (estimates[:, 1:, 1:] - estimates[:, :1, 1:]) * towards_centre[:, :, None, None] * engine.scale
     swings, responses = np.sqrt(np.mean(changes**2, axis=0)).max(axis=1), changes.mean(axis=0)
+    responses = responses / profile.scale[:, None, None]
+    gains, dead_times, lags = _first_order(times, responses)
     return [
         [
-            Effect(name, *_first_order(times, response), float(swings[j, k]), times, response)
+            Effect(
+                name, *(float(of[j, k]) for of in (gains, dead_times, lags, swings)), times, responses[j, :, k].copy()
+            )
             for j, name in enumerate(engine.intake.inputs)
-            for response in [responses[j, :, k] / profile.scale[j]]
         ]
         for k in range(len(engine.centre))
     ]
 
 
-def _first_order(times: Floats, response: Floats) -> tuple[float, float, float]:
-    """The gain, dead time and lag of the closest first-order response."""
+def _first_order(times: Floats, responses: Floats) -> tuple[Floats, Floats, Floats]:
+    """The gain, dead time and lag of the first-order response closest to each of (inputs, times, targets)."""
     lags = np.append(1e-9, np.geomspace(0.3, times[-1] / 2, 40))
     since = np.maximum(times - times[:-4, None] + 1, 0)
-    shapes = 1 - np.exp(-since[:, None] / lags[:, None])
-    power, overlap = (shapes**2).sum(axis=2), shapes @ response
-    dead, lag = np.unravel_index(np.argmax(overlap**2 / power), power.shape)
-    return float(overlap[dead, lag] / power[dead, lag]), float(times[dead]), float(lags[lag].round(2))
+    shapes = np.concatenate(1 - np.exp(-since[:, None] / lags[:, None]))
+    power, overlap = (shapes**2).sum(axis=1), shapes @ responses
+    best = np.argmax(overlap**2 / power[:, None], axis=1)
+    dead, lag = np.divmod(best, len(lags))
+    return np.take_along_axis(overlap, best[:, None], 1)[:, 0] / power[best], times[dead], lags[lag].round(2)

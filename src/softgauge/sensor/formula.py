@@ -59,7 +59,8 @@ def _trimmed_fit(x: Floats, y: Floats) -> tuple[Floats, float, Floats]:
     """Least squares on the rows that fit best, so that a few slips of the pen cannot hide a formula."""
     table = np.column_stack([x, y])
     distance = np.abs(table - np.median(table, axis=0))
-    size = np.maximum(np.quantile(distance, 0.8, axis=0), 0.1 * distance.mean(axis=0) + 1e-300)
+    size = np.maximum(np.quantile(distance, 0.8, axis=0), 0.1 * distance.mean(axis=0))
+    size[size == 0] = 1
     design = np.column_stack([(x - np.median(x, axis=0)) / size[:-1], np.ones(len(y))])
     kept: Flags = (distance / size).max(axis=1) <= np.quantile((distance / size).max(axis=1), 0.85)
     for _ in range(4):
@@ -91,7 +92,7 @@ def _select(x: Floats, y: Floats) -> list[int]:
         np.where(np.isfinite(x), x, np.nan), *np.nanquantile(np.where(np.isfinite(x), x, np.nan), [0.02, 0.98], axis=0)
     )
     calm = np.nan_to_num(calm - np.nanmean(calm, axis=0))
-    calm /= calm.std(axis=0) + 1e-300
+    calm = calm * (np.ptp(calm, axis=0) > 0) / (calm.std(axis=0) + 1e-100)
     terms: list[int] = []
     left, rest = y - np.median(y), calm
     while len(terms) < min(_LONGEST, x.shape[1], (len(y) - 6) // 3):
