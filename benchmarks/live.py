@@ -1,8 +1,8 @@
 """The live service on a simulated fleet, through HTTP, with the default method.
 
-python benchmarks/live.py           300 units of 10 tags, each second's batch sent as soon as the last is answered
-python benchmarks/live.py million   the same for a million rows, to show the memory (a few minutes)
-python benchmarks/live.py paced     the same at the true pace of a batch a second (five minutes)
+python benchmarks/live.py           300 units of 10 tags and a refit, each batch sent once the last is answered
+python benchmarks/live.py million   a million rows with no refit, to show the memory (a few minutes)
+python benchmarks/live.py paced     the first at the true pace of a batch a second (five minutes)
 python benchmarks/live.py kill      100 SIGKILLs at random moments, then a comparison with `softgauge run`
 """
 
@@ -47,7 +47,7 @@ def smelter(seconds):
     return readings, labs.filter((second + unit) % SAMPLED_EVERY == 0)
 
 
-def load(folder, batches, period):
+def load(folder, batches, period=0, with_refit=True):
     """The service has one core. After 100 batches a refit starts beside it, and is swapped in when done."""
     readings, labs = smelter(HISTORY + batches)
     known = pl.col("reported") < START + timedelta(seconds=HISTORY)
@@ -75,7 +75,7 @@ def load(folder, batches, period):
         service, began = psutil.Process(served.process.pid), time.perf_counter()
         idle = sum(service.cpu_times()[:2])
         for number, batch in enumerate(readings.slice(HISTORY * UNITS).iter_slices(UNITS)):
-            if number == 100:
+            if with_refit and number == 100:
                 swapped = beside.submit(refit)
             bodies, during = {"/labs": as_json(results[number]), "/readings": as_json(batch)}, phase
             time.sleep(max(0, began + number * period - time.perf_counter()))
@@ -84,14 +84,15 @@ def load(folder, batches, period):
                 served.http.post(path, content=body).raise_for_status()
             seconds[during].append(time.perf_counter() - started)
             memory.append(service.memory_info().rss / 1e6)
-        swapped.result()
+        if with_refit:
+            swapped.result()
         busy = (sum(service.cpu_times()[:2]) - idle) / batches
 
     print(f"{UNITS} simulated units of {TAGS} tags; a batch is {UNITS} rows and {results[0].height} lab results.\n")
     rows = [(name, len(s), *(1000 * np.quantile(s, [0.5, 0.99, 1])).tolist(), 200) for name, s in seconds.items()]
     print_table(("Service", "Batches", "Median (ms)", "99% (ms)", "Longest (ms)", "Target for 99% (ms)"), rows)
     share = "Share of one core at a batch a second", f"{busy:.1%}", "under 100%"
-    if batches * UNITS < 1e6:
+    if with_refit:
         print_table(("Measure", "Figure", "Target"), [share])
         return
     fifths = [round(np.median(part)) for part in np.array_split(memory, 5)]
@@ -131,8 +132,8 @@ def kill(folder, kills=100):
 
 if __name__ == "__main__":
     parts = {
-        "": lambda f: load(f, 900, 0),
-        "million": lambda f: load(f, 3334, 0),
+        "": lambda f: load(f, 900),
+        "million": lambda f: load(f, 3334, with_refit=False),
         "paced": lambda f: load(f, 300, 1),
         "kill": kill,
     }

@@ -3,11 +3,13 @@
 import resource
 import signal
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
-from serving import Served, as_json, assert_same, eventually, messages, send_under_fire
+from serving import Served, as_json, assert_same, eventually, free_port, messages, send_under_fire
 
 
 def test_nothing_acknowledged_is_lost_to_sigkill(case, tmp_path, command):
@@ -77,3 +79,10 @@ def test_mistakes_on_the_command_line(case, tmp_path, command, monkeypatch):
     assert "at least 16" in complaint("absent.gauge")
     monkeypatch.setitem(sys.modules, "fastapi", None)
     assert "softgauge[live]" in complaint("absent.gauge")
+
+
+def test_the_example_runs():
+    example = Path(__file__).parents[2] / "examples" / "potline_over_opcua.py"
+    options = f"--days 3 --pause 0 --method ridge --port {free_port()}".split()
+    done = subprocess.run([sys.executable, example, *options], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout.count("simulated truth")) == (0, 3), done.stderr

@@ -55,7 +55,7 @@ def serve(
             log_level="warning",
             proxy_headers=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=10,
+            timeout_graceful_shutdown=3,
             ssl_certfile=config.http.certificate if config.http else None,
             ssl_keyfile=config.http.private_key if config.http else None,
         )
