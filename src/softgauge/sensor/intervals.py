@@ -20,7 +20,7 @@ _BINS, _SMALLEST, _BIN_WIDTH = 96, -5.0, 0.1  # the histogram of log scaled erro
 _PRIOR_RESULTS, _PRIOR_SPREAD = 8.0, 1.3
 _KEEP_POOLED, _KEEP_UNIT = 0.999, 0.95  # per result
 _NUDGE, _KEEP_NUDGE = 0.03, 0.995
-_UNAIDED_MARGIN = 1.2  # the unaided half-width comes from one stretch of correlated errors, so it is itself unsure
+_UNAIDED_MARGIN = 1.1  # the unaided half-width comes from one stretch of correlated errors, so it is itself unsure
 _DRIFT_GAIN, _DRIFT_LIMIT = 0.1, 3.3
 _WHITE_SWING = _DRIFT_GAIN / (2 - _DRIFT_GAIN)  # the variance of the drift statistic when errors are independent
 

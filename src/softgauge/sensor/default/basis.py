@@ -6,10 +6,11 @@ import numpy as np
 
 from softgauge.numerics.arrays import Floats
 from softgauge.numerics.compiled import fast_kernel
-from softgauge.sensor.default.kernel import Kernel, matern
+from softgauge.sensor.default.kernel import CURVED, LINEAR, Kernel, matern
 
 MOST_LINEAR, MOST_AXES, MOST_LANDMARKS = 96, 48, 256
 MOST_DRIFTING = 8
+_NEGLIGIBLE = 0.01  # fewer features are used if the variance that they miss is this share of the noise
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Basis:
     def of(cls, kernel: Kernel, columns: Floats, centre: Floats, rng: np.random.Generator) -> "Basis":
         """The basis that best reproduces `kernel` around the rows of `columns`."""
         columns = columns - centre
+        slack = _NEGLIGIBLE * kernel.noise
         linear, axes = (
-            kernel.pull_back(_principal(kernel.embed(columns, part), most, rng), part).T
-            for part, most in enumerate((MOST_LINEAR, MOST_AXES))
+            kernel.pull_back(_principal(kernel.embed(columns, part), most, slack / size, rng), part).T
+            for part, most, size in ((LINEAR, MOST_LINEAR, 10), (CURVED, MOST_AXES, 3 * kernel.curved))
         )
         points = columns @ axes
-        chosen, features = _landmarks(points, rng)
+        chosen, features = _landmarks(points, slack / kernel.curved, rng)
         leading_first = np.linalg.eigh(np.atleast_2d(np.cov(features.T)))[1][:, ::-1]
         whitening = np.linalg.solve(features[chosen].T, leading_first)
         return cls(centre, np.hstack([linear, axes]), points[chosen], whitening, kernel.curved)
@@ -74,22 +76,24 @@ def _likeness(products: Floats, left: Floats, right: Floats) -> Floats:
     return products
 
 
-def _principal(points: Floats, most: int, rng: np.random.Generator) -> Floats:
-    """Up to `most` leading directions as rows, by subspace iteration."""
+def _principal(points: Floats, most: int, slack: float, rng: np.random.Generator) -> Floats:
+    """Up to `most` leading directions as rows, by subspace iteration: enough to miss a variance of only `slack`."""
     span = rng.standard_normal((points.shape[1], min(most + 16, points.shape[1])))
     for _ in range(2):
         span = np.linalg.qr(points.T @ (points @ span))[0]
     reduced = points @ span
-    return (span @ np.linalg.eigh(reduced.T @ reduced)[1]).T[::-1][:most]
+    variances, directions = np.linalg.eigh(reduced.T @ reduced / len(points))
+    needed = int((np.cumsum(variances) > slack).sum())
+    return (span @ directions).T[::-1][: min(max(needed, 1), most)]
 
 
-def _landmarks(points: Floats, rng: np.random.Generator) -> tuple[list[int], Floats]:
+def _landmarks(points: Floats, slack: float, rng: np.random.Generator) -> tuple[list[int], Floats]:
     """Randomly pivoted Cholesky: each landmark is drawn in proportion to what the earlier ones miss."""
     features, missed, chosen = np.zeros((MOST_LANDMARKS, len(points))), np.ones(len(points)), []
     lengths = _lengths(points)
     for k in range(MOST_LANDMARKS):
         total = np.cumsum(np.where(missed > 1e-5, missed, 0))
-        if not total[-1]:
+        if k and total[-1] <= slack * len(points):
             break
         i = int(np.searchsorted(total, rng.random() * total[-1], side="right"))
         column = _likeness(points[[i]] @ points.T, lengths[[i]], lengths)[0] - features[:k, i] @ features[:k]

@@ -37,6 +37,7 @@ class Filters:
     variances: Floats  # of each state, when nothing is known
     rates: Floats  # of its decay, per tick
     crowding: Crowding
+    newcomer: Floats  # the state of a unit that has had no result
     states: Floats  # (units, states, features and target)
     covariances: Floats
     times: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of each unit's latest sample
@@ -48,7 +49,15 @@ class Filters:
         kinds = [FAST, SLOW, SMOOTH, SMOOTH, SLOW] + [GAINS] * gains + [SHAPE] * shape
         variances, rates, n = kernel.drifts[kinds], 1 / kernel.scales[kinds], len(kinds)
         variances[_OFFSET], rates[_OFFSET] = kernel.offset, 0
-        return cls(variances, rates, crowding, np.zeros((0, n, features + 1)), np.zeros((0, n, n)))
+        size = n, features + 1
+        return cls(variances, rates, crowding, np.zeros(size), np.zeros((0, *size)), np.zeros((0, n, n)))
+
+    def share_level(self, weights: Floats) -> None:
+        """Start the units that have had no result from the present mean level of the others."""
+        served = self.times > -FOREVER
+        level = (self.states[served, SLOW] + self.states[served, _OFFSET]).mean(axis=0)
+        self.newcomer[_OFFSET, -1] = level[-1] - level[:-1] @ weights
+        self.states[~served] = self.newcomer
 
     def innovate(self, rows: Events, samples: Events, due: Ints, delay: Ints, weights: Floats, factor: Floats) -> None:
         """Overwrite the features of rows and samples with their innovations, and add the filters' variance.
@@ -57,7 +66,7 @@ class Filters:
         the Cholesky `factor` of their precision serve only to judge whether it is wild.
         """
         units = 1 + max(rows[1].max(initial=-1), samples[1].max(initial=-1))
-        self.states, self.watch = grown(self.states, units), grown(self.watch, units)
+        self.states, self.watch = grown(self.states, units, self.newcomer), grown(self.watch, units)
         self.covariances = grown(self.covariances, units, np.diag(self.variances))
         self.times = grown(self.times, units, -FOREVER)
         crowding = self.crowding.spacing, self.crowding.closest, self.crowding.variance
@@ -98,9 +107,9 @@ def _innovate(
             row += 1
             continue
         doubt, shift = _judge(innovation, variance[i], time[i], delay[i], weights, factor, watch[u], scatter)
-        covariance[SLOW, SLOW] += shift
-        gain[SLOW] += shift * view[SLOW]
-        variance[i] += doubt + shift * view[SLOW] ** 2
+        covariance[_OFFSET, _OFFSET] += shift
+        gain[_OFFSET] += shift
+        variance[i] += doubt + shift
         for a in range(len(rates)):
             step = gain[a] / variance[i]
             for j in range(len(innovation)):
@@ -167,12 +176,13 @@ def _judge(
     error, usual = innovation[-1], max(1.0, scatter[0])
     for j in range(len(weights)):
         error -= innovation[j] * weights[j]
-    if error * error > WILD * WILD * usual * variance:
-        variance += _leverage(factor, innovation)
-    size = error / np.sqrt(usual * variance)
+    expected = variance
+    if error * error > usual * variance:  # the weights' share is costly, and only matters to a large error
+        expected += _leverage(factor, innovation)
+    size = error / np.sqrt(usual * expected)
     scatter[0] += 0.02 * (usual * min(size * size, 4 * WILD * WILD) - scatter[0])
     watch[_LEAN] += 0.2 * (min(max(size, -2.5), 2.5) - watch[_LEAN])
-    doubt, shift = variance * max(size * size / (WILD * WILD) - 1, 0.0), watch[_UNREST]
+    doubt, shift = expected * max(size * size / (WILD * WILD) - 1, 0.0), watch[_UNREST]
     if doubt and not 0.5 < error / watch[_DOUBTED] < 2:
         watch[_SINCE] = time
     elif doubt and abs(time - watch[_SINCE]) >= delay / 2:

@@ -52,3 +52,4 @@ class Process:
         upper, failed = lapack.dpotrf(self.moments[:-1, :-1].T)
         if not failed:
             self.factor, self.weights = upper.T, lapack.dpotrs(upper, self.moments[-1, :-1])[0]
+            self.filters.share_level(self.weights)
