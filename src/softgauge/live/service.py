@@ -87,7 +87,8 @@ class Service:
     def enter(self, sampled: datetime | int, unit: str | None, target: str, value: float) -> Receipt:
         """A result entered by hand. It is known from now on, and replaces any other for its sample."""
         with self.state.held():
-            sample, reached = self._sample(sampled, unit, target), newest(self.state.sensor)
+            sample = self._sample(sampled, unit, target)
+            reached = max(last_rows(self.state.sensor)[sample[1]], self.state.tenures[0].fitted_until)
             if sample[0] > reached + self.timeline.hold:
                 raise InputError(f"The sample is later than the readings, which end at {self.timeline.text(reached)}.")
             results = self.timeline.frame([(*sample, value, max(sample[0], reached) + 1)], RESULT)
