@@ -20,8 +20,7 @@ from softgauge.advice.reports import Calendar, Reports
 from softgauge.advice.screening import is_far
 from softgauge.errors import InputError, unknown
 from softgauge.fuzzy import CognitiveMap, Concept, Edge, ExpertMap, MapSettings, read_map
-from softgauge.tables import ReadOptions, Source, match_name
-from softgauge.tables.names import find_name, split_measure
+from softgauge.tables import ReadOptions, Source, find_name, match_name, split_measure
 
 log = logging.getLogger(__name__)
 _SIGNS = {"raises": 1, "lowers": -1}

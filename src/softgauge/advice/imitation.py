@@ -15,7 +15,7 @@ from softgauge.fuzzy import CognitiveMap, ExpertMap, FuzzyController, LinearProg
 from softgauge.fuzzy.model import with_changes
 from softgauge.fuzzy.terms import CHANGE_DAYS, WORDS
 from softgauge.numerics.arrays import Flags, Floats
-from softgauge.tables.names import find_name
+from softgauge.tables import find_name
 
 _MOST_FOR_BASELINES = 4000
 

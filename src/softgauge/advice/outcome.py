@@ -69,7 +69,7 @@ class OutcomeAdviser:
         course = steer(effect, signals)
         results = signals.errors[np.arange(len(targets)), last_known(signals.errors)[:, -1]] + targets
         doubts = [
-            f"the last {self.outcome}, {result:g}, is far from what was expected; take another sample" * doubtful
+            f"the last {self.outcome}, {result:.4g}, is far from what was expected; take another sample" * doubtful
             for result, doubtful in zip(results.tolist(), course.doubtful.tolist(), strict=True)
         ]
         unknown = f"this history cannot tell the dose's effect, as {effect.doubt}" * self.declines(effect)

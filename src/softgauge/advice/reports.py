@@ -10,21 +10,7 @@ import polars as pl
 from softgauge.advice.history import History
 from softgauge.errors import InputError
 from softgauge.numerics.arrays import Floats, Ints
-from softgauge.tables import ReadOptions, Source
-from softgauge.tables.feed import aligned_by_row
-from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
-from softgauge.tables.names import pair_names
-from softgauge.tables.plant import check_units, read_labs
-from softgauge.tables.reading import Reading
-from softgauge.tables.results import (
-    decide_carried,
-    decide_delays,
-    filled_cells,
-    in_report_order,
-    once_each,
-    typical_step,
-)
-from softgauge.tables.table import read_frames
+from softgauge.tables import PlantFiles, ReadOptions, Source
 
 _MOST_DAYS, _MOST_UNIT_DAYS = 1100, 10_000_000
 
@@ -38,27 +24,18 @@ class Calendar:
 
 
 class Reports:
-    """The files as read, before any column is chosen. Only `--hold` fills gaps, which hides staleness."""
+    """A plant's files, counted in days. Only `--hold` fills gaps, which hides staleness."""
 
     def __init__(self, daily: Source, labs: Source, options: ReadOptions) -> None:
-        self._past = Reading(options, optional=frozenset(() if labs is None else ("time", "reported")))
-        frames = read_frames(daily, self._past)
-        self._sheets, self._lab = (frames, self._past) if labs is None else read_labs(labs, (), frames, self._past)
-        rows = merge(frames, self._past)
-        if options.hold:
-            decide_held(rows, self._past)
-        self._rows = without_nans(hold_forward(rows, self._past.habits.held, self._past.memory.held))
-        if labs is not None and self._lab.counted_rows:
-            self._sheets = aligned_by_row(self._sheets, self._rows)
+        self._files = PlantFiles(daily, labs, options)
+        self._rows = self._files.readings(hold=bool(options.hold)).rename(self._files.twins)
+        self._keys = [name for name in ("time", "unit") if name in self._rows.columns]
         self._dated = self._rows["time"].dtype != pl.Int64
-        self._in_labs = [] if labs is None else [name for sheet in self._sheets for name in tags_of(sheet)]
-        copies = pair_names(tuple(tags_of(self._rows)), tuple(self._in_labs))
-        self._rows = self._rows.rename(copies)
-        self.columns = list(dict.fromkeys(tags_of(self._rows) + self._in_labs))
+        self.columns = self._files.columns
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self._past.notes, *self._lab.notes]))
+        return self._files.notes
 
     def history(
         self, dose: str, outcome: str | None, others: Iterable[str], day: str | date | int | None, per_day: str | None
@@ -69,7 +46,7 @@ class Reports:
         """
         if dose not in self._rows.columns:
             raise InputError(f"The dose {dose!r} must be a column of the daily report, not of the lab sheet.")
-        daily = self._by_day(self._rows.filter(pl.any_horizontal(pl.exclude(index_of(self._rows)).is_not_null())))
+        daily = self._by_day(self._rows.filter(pl.any_horizontal(pl.exclude(self._keys).is_not_null())))
         dosed = daily.drop_nulls(dose)["time"].to_numpy()
         latest = int(max(dosed.max() + 1, daily["time"].to_numpy().max()))
         today = latest if day is None else self._day_number(day)
@@ -90,7 +67,7 @@ class Reports:
         columns, waits = {dose: total if per_day == "sum" else total / count}, {}
         columns[dose][:, -1] = np.nan
         for name in dict.fromkeys(name for name in (outcome, *others) if name and name != dose):
-            if name == outcome or name in self._in_labs:
+            if name == outcome or name in self._files.in_labs:
                 results = grid.place(self._results(name, today, on_record=today >= latest))
                 columns[name], waits[name] = np.divide(*grid.gather(results, "value")), grid.waits(results)
             else:
@@ -107,19 +84,10 @@ class Reports:
 
         If `on_record`, one whose report time is only assumed counts as known, since the files hold it.
         """
-        sheets, reading = (
-            (self._sheets, self._lab) if name in self._in_labs or not self._in_labs else ([self._rows], self._past)
-        )
-        cells, step = filled_cells(sheets, [name], reading), typical_step(self._rows)
-        assert cells is not None
-        decide_carried(cells, step, reading)
-        cells = once_each(cells, reading)
-        check_units(cells, self._rows)
-        stated = bool(reading.options.lab_delay) or cells["reported"].count() > 0
-        results = in_report_order(cells, decide_delays(cells, [name], step, reading))
+        results, _, stated = self._files.results([name])
         if stated or not on_record:
             results = results.filter(self._by_day(results)["reported"] <= today + on_record)
-        return self._by_day(results.unique(index_of(results), keep="last", maintain_order=True))
+        return self._by_day(results.unique(self._keys, keep="last", maintain_order=True))
 
     def _by_day(self, frame: pl.DataFrame) -> pl.DataFrame:
         """With `time` as a day's number, and `reported` as that of the first dose that the row could inform."""

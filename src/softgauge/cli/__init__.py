@@ -2,16 +2,37 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from softgauge.cli.terminal import listening, note
 from softgauge.errors import InputError
 
 COMMANDS = ("demo", "tidy", "fit", "run", "compare", "advise", "optimise", "serve", "simulate", "reproduce")
 
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+def _without_types(parameters: list[Any]) -> list[Any]:
+    """Keep Python's types, such as <bool> and <list[Path]>, out of the help."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+    return parameters
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Soft sensors: live estimates of lab values from a plant's easy measurements.",
     no_args_is_help=True,
     add_completion=False,
@@ -19,8 +40,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for _name in COMMANDS:
-    if find_spec(f"softgauge.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"softgauge.cli.{_name}"), _name))
+    app.command(_name, cls=_Command)(getattr(import_module(f"softgauge.cli.{_name}"), _name))
 
 
 def main() -> None:

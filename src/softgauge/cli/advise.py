@@ -5,7 +5,7 @@ import typer
 
 from softgauge.cli import options
 from softgauge.cli.reading import with_reading_options
-from softgauge.cli.terminal import note, say, show_table
+from softgauge.cli.terminal import say, show_table, wrote
 
 
 def _option(metavar: str, text: str, panel: str = "The dose and its aim") -> Any:
@@ -14,11 +14,11 @@ def _option(metavar: str, text: str, panel: str = "The dose and its aim") -> Any
 
 @with_reading_options
 def advise(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Daily reports, with the doses given.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Daily reports, with the doses given.")],
     lab: options.Labs = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The table to write.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="The HTML page to write.")] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title.")] = None,
+    output: options.Table = None,
+    report: options.Report = None,
+    title: options.Title = None,
     method: Annotated[
         str, typer.Option(metavar="outcome|map", help="Steer to a target, or copy operators.")
     ] = "outcome",
@@ -83,5 +83,4 @@ def advise(
         from softgauge.report.advice import advice_page
 
         advice_page(found, title).save(report)
-    if output or report:
-        note(f"Wrote {' and '.join(str(path) for path in (output, report) if path)}.")
+    wrote(output, report)

@@ -6,7 +6,7 @@ import typer
 
 from softgauge.cli import options
 from softgauge.cli.reading import with_reading_options
-from softgauge.cli.terminal import note, say, show_table
+from softgauge.cli.terminal import say, show_table, wrote
 
 
 @with_reading_options
@@ -27,15 +27,15 @@ def compare(
     settings: options.Settings = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="How many times each method runs, from --seed up.")] = 3,
     seed: options.Seed = 0,
-    level: Annotated[float, typer.Option(help="Share of true values that an interval should hold.")] = 0.9,
-    memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
+    level: options.Level = 0.9,
+    memory: options.Memory = None,
     disturb: Annotated[bool, typer.Option("--disturb", help="Also test disturbances of 5, 10 and 15%.")] = False,
     cluster: options.Cluster = None,
     report: Annotated[
         Path | None, typer.Option("--report", "--output", "-o", metavar="FILE", help="The HTML page to write.")
     ] = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's title.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")] = False,
+    title: options.Title = None,
+    as_json: options.Json = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -72,4 +72,4 @@ def compare(
             say(f"\n{told.overall(ranking)}")
     if report:
         told.comparison_page(standings, title).save(report)
-        note(f"Wrote {report}.")
+    wrote(report)

@@ -6,7 +6,7 @@ import typer
 
 from softgauge.cli import options
 from softgauge.cli.reading import with_reading_options
-from softgauge.cli.terminal import note, say, show_table
+from softgauge.cli.terminal import say, show_table, wrote
 
 if TYPE_CHECKING:
     from softgauge.sensor.assessment import Assessment
@@ -23,8 +23,8 @@ def fit(
     method: Annotated[str, typer.Option(metavar="NAME", help="auto, gp, pls, ridge, iga-esn, ega-wnn, ...")] = "auto",
     settings: options.Settings = None,
     seed: options.Seed = 0,
-    level: Annotated[float, typer.Option(help="Share of true values that an interval should hold.")] = 0.9,
-    memory: Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")] = None,
+    level: options.Level = 0.9,
+    memory: options.Memory = None,
     report: options.Report = None,
     title: options.Title = None,
     cluster: options.Cluster = None,
@@ -63,7 +63,7 @@ def fit(
     else:
         for assessment in sensor.assessments.values():
             summarise(assessment)
-    note(f"Wrote {output}" + (f" and {report}." if report else "."))
+    wrote(output, report)
 
 
 def summarise(found: "Assessment") -> None:

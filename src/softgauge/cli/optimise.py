@@ -1,11 +1,10 @@
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from softgauge.cli import options
-from softgauge.cli.terminal import say, show_table
+from softgauge.cli.terminal import say, show_table, wrote
 from softgauge.errors import InputError
 
 Names = list[str] | None
@@ -21,7 +20,7 @@ def optimise(
         Names, typer.Option(metavar="NAME=VALUE", help="Hold an input here, not at its recent values.")
     ] = None,
     seed: options.Seed = 0,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="CSV file for the best settings.")] = None,
+    output: options.Table = None,
     report: options.Report = None,
     title: options.Title = None,
     as_json: options.Json = False,
@@ -42,6 +41,7 @@ def optimise(
         from softgauge.report.setpoints import set_points_page
 
         set_points_page(found, title).save(report)
+    wrote(output, report)
     if as_json:
         print(json.dumps(found.summary()))
         return

@@ -1,4 +1,4 @@
-"""The options that `fit` shares with other commands."""
+"""The options that several commands share."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from softgauge.errors import InputError
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Historian exports: CSV, text, Excel or Parquet.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="Historian exports: CSV, text, Excel or Parquet.")]
 Gauge = Annotated[Path, typer.Argument(metavar="SENSOR", help="A .gauge file written by fit.")]
 Targets = Annotated[list[str], typer.Option("--target", metavar="NAME", help="What to estimate. Repeat for several.")]
 Labs = Annotated[
@@ -17,6 +17,9 @@ Labs = Annotated[
 Inputs = Annotated[list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags.")]
 Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out.")]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+Level = Annotated[float, typer.Option(metavar="SHARE", help="Share of lab results that an interval should hold.")]
+Memory = Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")]
+Table = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="The CSV or Parquet file to write.")]
 Report = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="The HTML page to write.")]
 Title = Annotated[str | None, typer.Option("--title", metavar="TEXT", help="The page's title.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the findings as one JSON object.")]
@@ -43,9 +46,18 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def refuse_overwriting(outputs: list[Path | None], inputs: list[Path]) -> None:
-    """Stop before an output takes the place of an input, or of another output."""
-    taken = {path.resolve() for path in inputs}
+    """Stop, before any work is done, if an output would take the place of an input, another output or a folder."""
+    taken = list(inputs)
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+        if any(_same_file(path, other) for other in taken):
             raise InputError(f"Writing {path} would overwrite another file of this command. Choose another name.")
-        taken.add(path.resolve())
+        taken.append(path)
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)  # also across letter case, where the file system ignores it
+    except OSError:
+        return one.resolve() == other.resolve()

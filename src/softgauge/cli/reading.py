@@ -10,7 +10,7 @@ import typer
 _OPTIONS = {
     "time": ("COL", "Column of times; several as A,B; 'none' to go by row order."),
     "unit": ("COL", "Column that names the cell, station or other unit of a fleet."),
-    "reported": ("COL", "Column of the times when lab results were reported."),
+    "reported": ("COL", "Column of the times when lab results were reported; two as A,B."),
     "lab_delay": ("SPAN", "Time from sample to report, like 4h; a number of rows if there is no clock."),
     "encoding": ("NAME", "Text encoding, like cp1252 or gb18030."),
     "timezone": ("ZONE", "The plant's time zone, like Europe/Oslo."),
@@ -21,6 +21,7 @@ _OPTIONS = {
     "lab_sheet": ("NAME", "Sheet of the lab workbook."),
     "separator": ("CHAR", "Column separator: a character, 'tab' or 'space'."),
     "header_row": ("N", "Line of the column names, from 1; 0 if there are none."),
+    "names": ("A,B", "Names for all the columns of a file with no header, in order."),
     "layout": ("KIND", "wide, long, pairs (a time column per tag) or transposed (times as columns)."),
     "tag_column": ("COL", "In a long table, the column of tag names."),
     "value_column": ("COL", "In a long table, the column of values."),

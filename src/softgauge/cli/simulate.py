@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from softgauge.cli.options import Seed
 from softgauge.cli.terminal import note, say, show_table
 from softgauge.errors import InputError
 
@@ -13,18 +14,27 @@ from softgauge.errors import InputError
 def simulate(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for the three CSV files.")],
     mode: Annotated[
-        Literal["slow", "fast"], Option(help="slow: daily pot reports. fast: feeding signals, a row a minute.")
+        Literal["slow", "fast"],
+        Option(metavar="slow|fast", help="slow: daily pot reports. fast: feeding signals, a row a minute."),
     ] = "slow",
-    cells: Annotated[int | None, Option(help="Number of cells.", show_default="20, or 4 if fast")] = None,
-    days: Annotated[int | None, Option(help="Number of days.", show_default="180, or 7 if fast")] = None,
-    seed: Annotated[int, Option(help="The same seed gives the same cells and disturbances.")] = 0,
-    scenario: Annotated[str, Option(help="steady, new-alumina, blocked-feeder or current-change.")] = "steady",
+    cells: Annotated[int | None, Option(metavar="N", help="Number of cells.", show_default="20, or 4 if fast")] = None,
+    days: Annotated[int | None, Option(metavar="N", help="Number of days.", show_default="180, or 7 if fast")] = None,
+    seed: Seed = 0,
+    scenario: Annotated[
+        str, Option(metavar="NAME", help="steady, new-alumina, blocked-feeder or current-change.")
+    ] = "steady",
     dosing: Annotated[
         str | None,
-        Option(help="Who doses AlF3: constant, operator, trailing, eager, fcm or advised.", show_default="operator"),
+        Option(
+            metavar="NAME",
+            help="Who doses AlF3: constant, operator, trailing, eager, fcm or advised.",
+            show_default="operator",
+        ),
     ] = None,
-    preset: Annotated[str, Option(help="Cell design: 170kA or 400kA.")] = "400kA",
-    noise: Annotated[str, Option(help="Measurement noise: gaussian, mixed (heavy-tailed) or none.")] = "gaussian",
+    preset: Annotated[str, Option(metavar="NAME", help="Cell design: 170kA or 400kA.")] = "400kA",
+    noise: Annotated[
+        str, Option(metavar="KIND", help="Measurement noise: gaussian, mixed (heavy-tailed) or none.")
+    ] = "gaussian",
     ageing: Annotated[bool, Option("--ageing", help="Let the linings age, so that the cells drift.")] = False,
     hold: Annotated[bool, Option("--hold", help="Keep the set points still; operators otherwise move them.")] = False,
 ) -> None:

@@ -31,6 +31,12 @@ def note(text: str) -> None:
     _err.print(_plain(text), soft_wrap=True)
 
 
+def wrote(*paths: object) -> None:
+    """Say which files were written. Any may be None."""
+    if names := [str(path) for path in paths if path]:
+        note(f"Wrote {' and '.join(names)}.")
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print a table of results, with floats to four significant digits."""
     table = Table(title=_plain(title) if title else None, box=None, title_justify="left")

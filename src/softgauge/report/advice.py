@@ -14,7 +14,8 @@ from softgauge.fuzzy.terms import WORDS
 from softgauge.numerics.arrays import Floats
 from softgauge.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Figure, Trace, axes, line, points
 from softgauge.report.page import Banner, Block, Bullets, Folded, Heading, Page, Paragraph, SideBySide, Table, Tone
-from softgauge.report.words import counted, period
+from softgauge.report.words import period
+from softgauge.tables import counted
 
 _SHOWN_UNITS, _SHOWN_RULES = 12, 12
 _METHODS = {"outcome": ("advised", BLUE), "map": ("cognitive map", ORANGE)}
@@ -49,10 +50,12 @@ def _doses(advice: Advice) -> Iterator[Block]:
     if table.height <= 2 * _SHOWN_UNITS:
         yield Table(header, table.rows())
         return
+    if (withheld := table.filter(table["dose"].is_null())).height:  # these call for action, so they come first
+        title, rows = f"{counted(withheld.height, 'unit')} without advice", withheld.rows()
+        yield Table(header, rows, title) if len(rows) <= _SHOWN_UNITS else Folded(title, [Table(header, rows)])
     order = (table["dose"] - table["last_dose"]).abs().arg_sort(descending=True, nulls_last=True)
-    yield Table(header, table[order[:_SHOWN_UNITS]].rows(), "The largest changes")
-    if (withheld := table.filter(table["dose"].is_null())).height:
-        yield Folded(f"{counted(withheld.height, 'unit')} without advice", [Table(header, withheld.rows())])
+    if given := table["dose"].count():
+        yield Table(header, table[order[: min(given, _SHOWN_UNITS)]].rows(), "The largest changes")
     yield Folded(f"All {table.height:,} units", [Table(header, table.rows())])
 
 

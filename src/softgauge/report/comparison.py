@@ -5,9 +5,10 @@ import math
 from softgauge.numerics.disturbance import LEVELS
 from softgauge.report.figures import BLUE, GREY, PALE_BLUE, PALETTE, Figure, axes, box, line, points
 from softgauge.report.page import Banner, Block, Bullets, Heading, Page, Paragraph, SideBySide, Table
-from softgauge.report.words import counted, labelled
+from softgauge.report.words import labelled
 from softgauge.sensor.standings import Entry, Ranking, Standings
 from softgauge.sensor.verdict import BASELINES
+from softgauge.tables import counted
 
 _INDICES = {
     "max_error": "Max error",

@@ -5,9 +5,10 @@ import numpy as np
 from softgauge.numerics.arrays import Flags
 from softgauge.report.figures import BLUE, GREY, Figure, axes, line
 from softgauge.report.page import Block, Folded, Heading, Paragraph, SideBySide, Table
-from softgauge.report.words import counted, duration, labelled, quantity, time_scale
+from softgauge.report.words import duration, labelled, quantity, time_scale
 from softgauge.sensor.assessment import Assessment
 from softgauge.sensor.effects import Effect
+from softgauge.tables import counted
 
 _DRAWN = 6
 _LISTED = 10

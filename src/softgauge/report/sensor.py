@@ -20,10 +20,11 @@ from softgauge.report.page import (
     Table,
     Tone,
 )
-from softgauge.report.words import counted, duration, labelled, period, quantity
+from softgauge.report.words import duration, labelled, period, quantity
 from softgauge.sensor.assessment import Assessment
 from softgauge.sensor.health import GOOD
 from softgauge.sensor.sensor import Sensor
+from softgauge.tables import counted
 
 _VERDICTS: dict[str, tuple[str, Tone]] = {
     "useful": ("Useful", "good"),

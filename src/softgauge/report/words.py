@@ -3,7 +3,7 @@
 import polars as pl
 
 from softgauge.report.page import shown
-from softgauge.tables.names import split_measure
+from softgauge.tables import split_measure
 
 _CLOCK = (("days", 86400.0), ("hours", 3600.0), ("minutes", 60.0))
 
@@ -15,10 +15,6 @@ def quantity(value: float | None, measure: str | None) -> str:
 
 def labelled(name: str, measure: str | None) -> str:
     return f"{name} ({measure})" if measure and split_measure(name)[1] != measure else name
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def time_scale(span: float, dated: bool) -> tuple[str, float]:

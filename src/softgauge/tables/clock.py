@@ -7,8 +7,8 @@ from datetime import timedelta
 import polars as pl
 
 from softgauge.errors import InputError
-from softgauge.tables.names import TOTAL_LABEL
-from softgauge.tables.reading import Reading, Sheet, counted, sample
+from softgauge.tables.names import TOTAL_LABEL, respell_units
+from softgauge.tables.reading import Reading, Sheet, counted, listed, sample
 from softgauge.tables.roles import Roles, is_date_only, since_midnight
 from softgauge.tables.times import DAY, as_counts, count_kind, read_times
 from softgauge.tables.writing import FORMULA
@@ -54,8 +54,16 @@ def _read_clock(names: list[str], sheet: Sheet, roles: Roles, reading: Reading) 
     return read_times(first, sheet.origin, reading, witnesses, of_day)
 
 
-def _mend_midnight(times: pl.Series, spelling: pl.Series, sheet: Sheet, reading: Reading) -> pl.Series:
-    """Some loggers end each day with 00:00 under that day's date."""
+def _series(labels: list[pl.Series], rows: int) -> pl.Series:
+    """A name for each of the first rows, shared by those of one unit and tag, which follow each other in time."""
+    parts = [label.head(rows).cast(pl.String) for label in labels]
+    return pl.select(pl.concat_str(parts, separator="|") if parts else pl.repeat("", rows)).to_series()
+
+
+def _mend_midnight(
+    times: pl.Series, spelling: pl.Series, labels: list[pl.Series], sheet: Sheet, reading: Reading
+) -> pl.Series:
+    """Some loggers end each day with 00:00 under that day's date, so that time runs back at each midnight."""
     if times.dtype != pl.Datetime or (reading.settled and not reading.habits.late_midnight):
         return times
     if reading.settled and spelling.dtype == pl.String and not re.match(r"\d{4}-", sample(spelling, 1)[0]):
@@ -63,9 +71,11 @@ def _mend_midnight(times: pl.Series, spelling: pl.Series, sheet: Sheet, reading:
     start = times.head(100_000)
     if start.is_sorted() or (reading.settled and sheet.kind != "file"):
         return times
-    midnight, steps = is_midnight(start), _end_of_day(start).to_physical().diff()
+    rows = pl.DataFrame({"written": start, "mended": _end_of_day(start), "series": _series(labels, len(start))})
+    written, steps = rows.select(pl.col("written", "mended").to_physical().diff().over("series"))
+    midnight = is_midnight(start)
     step = steps.filter(~midnight & (steps > 0)).median()
-    ends_day = steps.filter(midnight & (steps != 0)).is_between(1, 1.5 * (step or 0))  # type: ignore[operator]
+    ends_day = ((written < 0) & steps.is_between(1, 1.5 * (step or 0))).filter(midnight & (steps != 0))  # type: ignore[operator]
     if not len(ends_day) or ends_day.sum() < 0.9 * len(ends_day) or (steps < 0).sum() > 0.05 * len(steps):
         return times
     reading.habits.late_midnight = True
@@ -81,9 +91,16 @@ def _end_of_day(times: pl.Series) -> pl.Series:
     return (times.to_physical() + is_midnight(times).cast(pl.Int64) * DAY).cast(times.dtype)
 
 
-def _units(column: pl.Series) -> pl.Series:
+def _units(column: pl.Series, reading: Reading) -> pl.Series:
+    """The units' names, spelt as in the first file that had them."""
     text = column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(r"^(-?\d+)\.0$", "${1}")
-    return text.str.replace(f"^'({FORMULA})", "${1}").replace("", None).alias("unit")
+    units = text.str.replace(f"^'({FORMULA})", "${1}").replace("", None).alias("unit")
+    names, habits = units.drop_nulls().unique(maintain_order=True).to_list(), reading.habits
+    if same := respell_units(names, habits.units):
+        reading.note(f"Took the unit {listed((f'{name!r} for {same[name]!r}' for name in names if name in same), 3)}.")
+    if not reading.settled:
+        habits.units = list(dict.fromkeys(habits.units + [name for name in names if name not in same]))
+    return units.replace(same) if same else units
 
 
 def read_keys(sheet: Sheet, roles: Roles, reading: Reading, tags: pl.Series | None = None) -> pl.DataFrame:
@@ -91,7 +108,7 @@ def read_keys(sheet: Sheet, roles: Roles, reading: Reading, tags: pl.Series | No
     frame = sheet.frame
     if sheet.kind == "file" and roles.unit and len(roles.time) == 1 and len(roles.clocks) == 1:
         sheet = replace(sheet, frame=(frame := _unmerged(frame, [*roles.time, roles.unit])))
-    keys = pl.DataFrame([_units(frame[roles.unit])] if roles.unit else [])
+    keys = pl.DataFrame([_units(frame[roles.unit], reading)] if roles.unit else [])
     void = None  # rows that are known to hold no readings
     if roles.unit:
         void = keys["unit"].is_null() | keys["unit"].str.contains(TOTAL_LABEL)
@@ -100,12 +117,10 @@ def read_keys(sheet: Sheet, roles: Roles, reading: Reading, tags: pl.Series | No
     if roles.time:
         times = _as_headed(_read_clock(roles.time, sheet, roles, reading), roles.time[-1])
         _check_times(times, sheet, roles.time, reading)
-        times = _mend_midnight(times, frame[roles.time[0]], sheet, reading)
+        labels = [*keys, *([] if tags is None else [tags])]
+        times = _mend_midnight(times, frame[roles.time[0]], labels, sheet, reading)
         if reading.options.timezone:
-            labels = [*keys, *([] if tags is None else [tags.cast(pl.String)])]
-            series = pl.select(pl.concat_str(labels, separator="|")).to_series() if labels else None
-            series = pl.repeat("", len(times), eager=True) if series is None else series
-            times = in_zone(times, sheet.origin, reading, None if reading.of_labs else series)
+            times = in_zone(times, sheet.origin, reading, None if reading.of_labs else _series(labels, len(times)))
         if void is not None and void.any():
             times = times.set(void, None)
     else:

@@ -12,7 +12,7 @@ import polars as pl
 
 from softgauge.errors import InputError
 from softgauge.tables.cells import decimal_shown, kind
-from softgauge.tables.header import HEAD_ROWS, Grid, Header, find_header
+from softgauge.tables.header import HEAD_ROWS, Grid, Header, find_header, name_by_position
 from softgauge.tables.names import find_name, suggests
 from softgauge.tables.reading import Reading, Sheet
 
@@ -46,12 +46,13 @@ def read_delimited(origin: str, content: Path | bytes, head: bytes, reading: Rea
     except csv.Error as error:
         raise InputError(f"Cannot read {origin}: {error}. Check its quotation marks, or export it again.") from None
     header = find_header(origin, grid, options.header_row, exact=bool(spacing))
+    header = name_by_position(origin, header, reading)
     skip = line_of[header.start]
     frame = _read_body(origin, content, header, grid[header.start :], skip, separator, reading)
     sheet = Sheet(origin, frame.drop(_SPILL), "file", skip + 1, separator, header.measures, header.unnamed)
     _refuse_spill(sheet, frame[_SPILL])
     between = "spaces" if spacing else _SEPARATORS.get(separator, repr(separator))
-    reading.note(f"{origin}: {encoding.lower()} text, {between} between columns, {header.describe('line')}.")
+    reading.note(f"{encoding.lower()} text, {between} between columns, {header.describe('line')}.", origin)
     return sheet
 
 

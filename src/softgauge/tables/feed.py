@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from softgauge.errors import InputError
 from softgauge.tables.merging import hold_forward, merge, without_nans
-from softgauge.tables.names import KEYS
+from softgauge.tables.names import KEYS, find_name
 from softgauge.tables.options import ReadOptions
 from softgauge.tables.quick import read_quickly
 from softgauge.tables.reading import Habits, Memory, Reading, listed
@@ -125,9 +125,9 @@ class Feed(BaseModel):
                 return None
             raise
         if not any(name in frame.columns for frame in frames for name in sought):
-            # A single row may well hold only tags that the sensor does not use.
+            # A single row, or a piece of a long table, may well hold only tags that the sensor does not use.
             names = [name for name in reading.columns if name in habits.sentinels or name in wanted]
-            if not (is_rows and (names or (reading.recorded and not of_labs))):
+            if not ((names and (is_rows or reading.recorded)) or (is_rows and reading.recorded and not of_labs)):
                 raise InputError(
                     f"The {'lab results have' if of_labs else 'data has'} none of the columns that the sensor needs: "
                     f"{listed(map(repr, sought))}. Found {listed(map(repr, reading.columns))}."
@@ -140,7 +140,9 @@ class Feed(BaseModel):
         if absent := [name for name in self.tags if name not in present]:
             present |= {name: pl.Series(name, dtype=pl.Float64).extend_constant(None, rows.height) for name in absent}
             if missed := [repr(name) for name in absent if name not in held]:
-                reading.note(f"The data has no {listed(missed)}.")
+                near = [repr(new) for name in absent if (new := find_name(name, reading.columns)) and new != name]
+                cure = f" Rename {listed(near)} if that is the same, in the same unit." if near else ""
+                reading.note(f"The data has no {listed(missed)}.{cure}")
         frame = pl.DataFrame([present[name] for name in (*KEYS[: 2 if self.options.unit else 1], *self.tags)])
         frame = hold_forward(frame, held, reading.memory.held)
         return frame if plain else without_nans(frame)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from softgauge.errors import InputError
 from softgauge.tables.cells import NO_VALUE, heads_a_time, kind
 from softgauge.tables.limits import check_shape
 from softgauge.tables.names import clean_name, distinct, is_measure, names_time, says_only
+from softgauge.tables.reading import Reading, split_list
 
 HEAD_ROWS = 200  # the header is looked for within these
 
@@ -26,7 +27,7 @@ class Header:
     def describe(self, word: str) -> str:
         if self.row is not None:
             return f"names on {word} {self.row + 1}"
-        return "no header, so columns are named by position" if self.unnamed else "names from the title"
+        return "no header, so columns are numbered unless --names names them" if self.unnamed else "no header"
 
 
 def find_header(origin: str, head: Grid, header_row: int | None, *, exact: bool = False) -> Header:
@@ -47,6 +48,29 @@ def find_header(origin: str, head: Grid, header_row: int | None, *, exact: bool 
         names = listed[0] if listed else [f"column_{i + 1}" for i in range(width)]
         return Header(distinct(names), grid.body, unnamed=set() if listed else set(names))
     return grid.header(row, len(head[row]))
+
+
+def name_by_position(origin: str, header: Header, reading: Reading) -> Header:
+    """Columns with no header take the names of --names. Their number must be right, as one more or less shifts all."""
+    given = [clean_name(name) for name in split_list(reading.options.names or "")]
+    if header.row is not None:
+        if given and not reading.settled and not reading.of_labs:
+            reading.note("has a header, so --names was not used; --header-row 0 overrides.", origin)
+        return header
+    width, before = len(header.names), reading.habits.positions
+    if reading.settled and before and (given or header.unnamed):
+        targets = set(reading.wanted or ()) - set(reading.sought)
+        if width > len(before) or not targets.issuperset(before[width:]):
+            raise InputError(
+                f"{origin} has no header and {width} columns, where the files of the fit had {len(before)}. "
+                "Export the same columns, or add a first line with their names."
+            )
+        given = given and before[:width]
+    elif given and len(given) != width:
+        raise InputError(f"--names gives {len(given)} names, but {origin} has {width} columns. Name each, in order.")
+    header = replace(header, names=distinct(given), unnamed=set()) if given else header
+    reading.habits.positions = before or header.names
+    return header
 
 
 def _listed_names(title: list[str]) -> list[str]:

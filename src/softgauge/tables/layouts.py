@@ -8,13 +8,7 @@ import polars as pl
 from softgauge.errors import InputError
 from softgauge.tables.cells import heads_a_time
 from softgauge.tables.clock import leave_out_rows, read_keys
-from softgauge.tables.names import (
-    KEYS,
-    distinct,
-    names_time,
-    says_only,
-    suggests,
-)
+from softgauge.tables.names import KEYS, distinct, names_time, says_only, suggests
 from softgauge.tables.quality import condemn, judged_columns, not_good
 from softgauge.tables.reading import Reading, Sheet, sample
 from softgauge.tables.records import as_records, find_tag_and_value, read_long, read_transposed, share
@@ -43,14 +37,14 @@ def lay_out(sheet: Sheet, reading: Reading) -> list[pl.DataFrame]:
             f"The columns of {sheet.origin} are days with no year, like {days[0]!r}. Write them like 2026-03-12."
         )
     if layout in (None, "pairs") and (groups := _pairs(sheet, roles, reading)):
-        reading.note(f"{sheet.origin} has a column of times for each tag; --layout overrides.")
+        reading.note("a column of times for each tag; --layout overrides.", sheet.origin)
         frames = [_wide(part, replace(roles, time=[time]), reading, names) for time, names, part in groups]
         reading.recorded.update(name for frame in frames for name in frame.columns)
         return [pl.DataFrame([c if c.name in KEYS else as_records(c) for c in frame]) for frame in frames]
     free = [name for name in sheet.frame.columns if name not in roles.columns]
     if layout in (None, "long") and (found := find_tag_and_value(sheet, roles, free, reading)):
         reading.note(
-            f"{sheet.origin} is a long table: tags in {found[0]!r}, values in {found[1]!r}; --layout overrides."
+            f"a long table, with tags in {found[0]!r} and values in {found[1]!r}; --layout overrides.", sheet.origin
         )
         reading.habits.long = list(found)
         frame = read_long(sheet, roles, *found, reading)

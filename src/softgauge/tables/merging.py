@@ -19,6 +19,10 @@ def tags_of(frame: pl.DataFrame) -> list[str]:
     return [name for name in frame.columns if name not in KEYS]
 
 
+def tags_in(frames: list[pl.DataFrame]) -> tuple[str, ...]:
+    return tuple({name: None for frame in frames for name in tags_of(frame)})
+
+
 def merge(frames: list[pl.DataFrame], reading: Reading) -> pl.DataFrame:
     """One sorted frame. Where rows repeat, the first value stands, so that a later row never changes an earlier one."""
     index = index_of(frames[0])
@@ -62,7 +66,8 @@ def _one_row_each(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     for column in differs:
         reading.drop(_REPEATED, column.name, int(column.sum()))
     reading.note(f"Merged {counted(twice.height - once.height, 'repeated row')}, keeping the first value of each tag.")
-    if clashes and frame["time"].dtype == pl.Datetime("us") and twice["time"].dt.hour().is_between(1, 3).all():
+    sunday_night = pl.col("time").dt.hour().is_between(1, 3) & (pl.col("time").dt.weekday() == 7)
+    if clashes and frame["time"].dtype == pl.Datetime("us") and twice.select(sunday_night.all()).item():
         reading.note("If the clocks went back that night, --timezone keeps both hours.")
     return pl.concat([frame.filter(~repeated), once]).sort(index)
 
@@ -96,7 +101,8 @@ def decide_held(frame: pl.DataFrame, reading: Reading) -> None:
         number = pl.int_range(pl.len())
         rows = frame.select(number.over("unit") if "unit" in frame.columns else number).to_series() if sparse else None
         held = [name for name in sparse if rows is not None and _skips_rows(frame, rows, name)]
-    reading.habits.held = [name for name in held if name in tags]
+        held += _out_of_step(frame, held, reading.recorded)
+    reading.habits.held = [name for name in tags if name in held]
     if reading.habits.held:
         reading.note(f"Held forward, as stored on change: {listed(map(repr, reading.habits.held))}; --hold overrides.")
 
@@ -106,6 +112,16 @@ def _skips_rows(frame: pl.DataFrame, rows: pl.Series, name: str) -> bool:
     step = pl.col("row").diff()
     steps = own.select(step.over("unit") if "unit" in own.columns else step).to_series().drop_nulls()
     return len(steps) < 2 or 4 * (steps > 1).sum() >= len(steps)
+
+
+def _out_of_step(frame: pl.DataFrame, held: list[str], recorded: set[str]) -> list[str]:
+    """Frequent tags that lack the rows which rarer tags or lab results make at times of their own."""
+    tags = tags_of(frame)
+    if not (gappy := [name for name in tags if name in recorded and name not in held and frame[name].has_nulls()]):
+        return []
+    rare = pl.any_horizontal(pl.all_horizontal(pl.col(tags).is_null()), pl.col(held).is_not_null())
+    rows = frame.select(rare).to_series()
+    return [name for name in gappy if frame[name].filter(rows).null_count() >= max(3, rows.sum() / 4)]
 
 
 def hold_forward(frame: pl.DataFrame, names: list[str], last: Last) -> pl.DataFrame:

@@ -146,9 +146,25 @@ def pair_names(names: tuple[str, ...], known: tuple[str, ...]) -> dict[str, str]
     return pairs | {name: meant for meant, name in claims.items() if meant}
 
 
+@lru_cache(maxsize=16384)
+def _unit_key(name: str) -> str:
+    """What `101`, `0101` and `101.00` share, and `C07` and `c 7`; but not `1.1` and `1.10`, or `1 11` and `11 1`."""
+    return key(re.sub(r"(?<![\d.])0+(?=\d)|\.0+$", "", re.sub(r"(?<=\d) +(?=\d)", "/", name)))
+
+
+def respell_units(names: Iterable[str], known: list[str]) -> dict[str, str]:
+    """The known unit that each other spelling among `names` means, if there is just one."""
+    if not (others := set(names).difference(known)):
+        return {}
+    alike: dict[str, list[str]] = {}
+    for name in known:
+        alike.setdefault(_unit_key(name), []).append(name)
+    return {name: same[0] for name in others if len(same := alike.get(_unit_key(name), [])) == 1}
+
+
 def find_name(name: str, choices: Iterable[str]) -> str | None:
     """The choice that `name` means, if any."""
-    return Names(choices).find(name)
+    return Names(choices).find(str(name))
 
 
 def match_name(name: str, choices: Iterable[str], kind: str = "column") -> str:
@@ -156,5 +172,5 @@ def match_name(name: str, choices: Iterable[str], kind: str = "column") -> str:
     choices = list(choices)
     found = find_name(name, choices)
     if found is None:
-        raise unknown(kind, name, choices)
+        raise unknown(kind, str(name), choices)
     return found

@@ -1,13 +1,14 @@
 """What a user may say about how files are to be read. Whatever is left unsaid is decided from the files."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from softgauge.errors import InputError
+from softgauge.errors import InputError, unknown
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal[".", ","]
@@ -22,9 +23,11 @@ _SECONDS = {
 _SPAN = r"(\d{1,6}(?:\.\d+)?) ?([a-z]+) ?"
 
 
-def parse_duration(text: str) -> timedelta:
+def parse_duration(text: str | timedelta) -> timedelta:
     """A span such as `4h`, `90 min` or `1d 12h`."""
-    plain = text.strip().lower()
+    if isinstance(text, timedelta):
+        return text
+    plain = str(text).strip().lower()
     if plain == "0":
         return timedelta(0)
     if len(plain) < 60 and re.fullmatch(f"(?:{_SPAN})+", plain):
@@ -34,7 +37,7 @@ def parse_duration(text: str) -> timedelta:
         ]
         if all(size for _, size in parts):
             return timedelta(seconds=sum(count * (size or 0) for count, size in parts))
-    raise InputError(f"Cannot read the duration {text!r}. Write a number and a unit, like 30min, 4h or 2d.")
+    raise InputError(f"Cannot read the duration {str(text)!r}. Write a number and a unit, like 30min, 4h or 2d.")
 
 
 def spell_duration(span: timedelta) -> str:
@@ -64,6 +67,7 @@ class ReadOptions(BaseModel):
     lab_sheet: str | None = None
     separator: str | None = None
     header_row: int | None = None
+    names: str | None = None
     layout: Literal["wide", "long", "pairs", "transposed"] | None = None
     tag_column: str | None = None
     value_column: str | None = None
@@ -76,6 +80,8 @@ class ReadOptions(BaseModel):
     repeats: Literal["once", "each"] | None = None
 
     def __init__(self, **given: Any) -> None:
+        for name in given.keys() - type(self).model_fields.keys():
+            raise unknown("option", name, type(self).model_fields)
         try:
             super().__init__(**given)
         except ValidationError as error:
@@ -88,6 +94,11 @@ class ReadOptions(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A copy with some options changed."""
         return self.model_copy(update=changes)
+
+    @field_validator("time", "reported", "names", "good", "missing", "hold", mode="before")
+    @classmethod
+    def _from_list(cls, items: object) -> object:
+        return ",".join(map(str, items)) if isinstance(items, Iterable) and not isinstance(items, str) else items
 
     @field_validator("lab_delay", mode="before")
     @classmethod

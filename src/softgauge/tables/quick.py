@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from softgauge.tables.names import TOTAL_LABEL, key, names_time, pair_names, suggests
+from softgauge.tables.names import KEYS, TOTAL_LABEL, key, names_time, pair_names, respell_units, suggests
 from softgauge.tables.reading import Reading
 from softgauge.tables.sources import Source, as_rows, from_pandas, is_pandas
 from softgauge.tables.values import OVERFLOW
@@ -63,7 +63,7 @@ def _roles(names: tuple[str, ...], wanted: tuple[str, ...], keys: tuple[tuple[st
     others = set(names) - set(roles.values())
     if any(names_time(name) or suggests(name, "quality", "status", "tag", "value", "reported") for name in others):
         raise _Declined
-    if len({key(name) for name in names}) < len(names):
+    if others.intersection(KEYS) or len({key(name) for name in names}) < len(names):
         raise _Declined
     return roles
 
@@ -96,7 +96,7 @@ def _frame(cells: dict, clock: pl.DataType, reading: Reading) -> pl.DataFrame:
     times = {
         role: _micros(cells[roles[role]], clock, options.timezone) for role in ("time", "reported") if role in roles
     }
-    units = _units(cells[roles["unit"]]) if options.unit else None
+    units = _units(cells[roles["unit"]], habits.units) if options.unit else None
     places = times["time"] if units is None else list(zip(times["time"], units, strict=True))
     if len(set(places)) < len(places):
         raise _Declined
@@ -118,13 +118,16 @@ def _numbers(cells: list | pl.Series) -> object:
     raise _Declined
 
 
-def _units(cells: list | pl.Series) -> list[str]:
+def _units(cells: list | pl.Series, known: list[str]) -> list[str]:
     cells = cells if isinstance(cells, list) else cells.to_list()
     if not set(map(type, cells)) <= {str, int}:
         raise _Declined
     if not all(_LABEL.fullmatch(str(unit)) and not re.match(TOTAL_LABEL, str(unit)) for unit in set(cells)):
         raise _Declined
-    return list(map(str, cells))
+    units = list(map(str, cells))
+    if respell_units(units, known):
+        raise _Declined
+    return units
 
 
 def _micros(cells: list | pl.Series, clock: pl.DataType, local: str | None) -> list[int]:

@@ -34,6 +34,8 @@ class Habits(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
+    positions: list[str] = []  # the names given to the columns of a file with no header
+    units: list[str] = []  # as first spelt
     time: list[str] = []
     reported: str | None = None
     long: list[str] = []  # the columns of tags and of values, if the table is long
@@ -82,7 +84,7 @@ class Reading:
     recorded: set[str] = field(default_factory=set)  # tags that came with times of their own
     columns: dict[str, None] = field(default_factory=dict)  # every name met, for suggestions
     dropped: dict[str, str] = field(default_factory=dict)
-    _notes: dict[str, None] = field(default_factory=dict)
+    _notes: dict[str, dict[str, None]] = field(default_factory=dict)
     _cells: dict[str, Counter[str]] = field(default_factory=dict)
 
     @property
@@ -103,8 +105,9 @@ class Reading:
             return found
         return match_name(name, sheet.frame.columns, f"column in {sheet.origin} named")
 
-    def note(self, text: str) -> None:
-        self._notes[text] = None
+    def note(self, text: str, origin: str | None = None) -> None:
+        """Remark on the reading, or on one file. Files that get the same remark share a line."""
+        self._notes.setdefault(text, {}).update({origin: None} if origin else {})
 
     def count(self, what: str, column: str, cells: int) -> None:
         """Count cells of a column that were dropped or changed. `what` is a sentence with {} for their number."""
@@ -116,7 +119,7 @@ class Reading:
 
     @property
     def notes(self) -> list[str]:
-        notes = list(self._notes)
+        notes = [f"{listed(origins, 5)}: {text}" if origins else text for text, origins in self._notes.items()]
         for what, counts in self._cells.items():
             places = listed(f"{name}: {count:,}" for name, count in counts.most_common())
             notes.append(f"{what.replace('{}', counted(counts.total(), 'cell'), 1)} ({places}).")

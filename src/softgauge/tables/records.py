@@ -166,7 +166,7 @@ def read_transposed(sheet: Sheet, across: list[str], reading: Reading) -> pl.Dat
     rows = frame.select(*index, pl.col(across).cast(pl.String)).filter(~pl.col("\0tag").str.contains(TOTAL_LABEL))
     long = rows.unpivot(across, index=rows.columns[: len(index)], variable_name="times", value_name="values")
     reading.found.add("time")
-    reading.note(f"{sheet.origin} has a column for each time; --layout overrides.")
+    reading.note("a column for each time; --layout overrides.", sheet.origin)
     return read_long(
         replace(sheet, frame=long, separator=None), Roles(["times"], unit=unit), "\0tag", "values", reading
     )

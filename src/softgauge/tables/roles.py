@@ -40,16 +40,22 @@ def find_roles(sheet: Sheet, reading: Reading) -> Roles:
     frame, options = sheet.frame, reading.options
     clocks = [column.name for column in frame if _holds_times(column)]
     roles = Roles(unit=reading.column("unit", sheet), clocks=clocks)
-    reported = reading.column("reported", sheet)
+    halves = [found for name in split_list(options.reported or "") if (found := find_name(name, frame.columns))]
+    reported = halves[0] if len(halves) > 1 else reading.column("reported", sheet)
+    if reported and len(halves) == 1:  # it may name the times of day, of which the dates are beside them
+        dates = [name for name in clocks if _with_time_of_day(name, frame, frame.columns, True) == [name, reported]]
+        halves = [dates[-1], reported] if dates else []
+        reported = halves[0] if halves else reported
     if not reported and not options.reported and not options.lab_delay and len(clocks) > 1:
         reported = next((name for name in clocks if suggests(name, "reported")), None)
         reported = reported if not options.time or reported != find_name(options.time, clocks) else None
     if not reported and reading.habits.reported:
         reported = find_name(reading.habits.reported, frame.columns) or find_name("reported", frame.columns)
-    free = [name for name in frame.columns if name not in (reported, roles.unit)]
+    free = [name for name in frame.columns if name not in (reported, roles.unit, *halves)]
     roles.time = _time_columns(sheet, free, clocks, reading)
     if reported:
-        roles.reported = _with_time_of_day(reported, frame, [name for name in free if name not in roles.time], True)
+        free = [name for name in free if name not in roles.time]
+        roles.reported = halves or _with_time_of_day(reported, frame, free, True)
     for name in roles.columns:
         if frame[name].dtype.is_nested() or frame[name].dtype in (pl.Duration, pl.Binary, pl.Object):
             raise InputError(f"{name!r} in {sheet.origin} holds {frame[name].dtype}. Give it dates, numbers or text.")

@@ -13,6 +13,7 @@ import polars as pl
 from softgauge import progress
 from softgauge.errors import InputError
 from softgauge.tables import limits
+from softgauge.tables.cells import is_time
 from softgauge.tables.delimited import HEAD_BYTES, read_delimited
 from softgauge.tables.names import clean_name, distinct
 from softgauge.tables.reading import Reading, Sheet
@@ -40,25 +41,33 @@ def open_sheets(source: Source, reading: Reading) -> Iterator[Sheet]:
     """Each sheet of a source, one at a time."""
     if (rows := as_rows(source)) is not None:
         yield _from_rows(rows)
-    elif isinstance(source, list | tuple):
-        for item in source:
-            if isinstance(item, Mapping | list | tuple):
-                raise InputError("Give a flat list: either of rows, or of files and frames.")
-            yield from open_sheets(item, reading)
-    elif isinstance(source, str | os.PathLike):
-        yield from _from_file(Path(source), reading)
-    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        yield _from_frame("the table", source.lazy().collect())
-    elif is_pandas(source):
-        yield _from_frame("the table", from_pandas(source))
-    else:
-        raise InputError(
-            f"Cannot read a {type(source).__name__}. Give a path, a pandas or Polars frame, or a list of dict rows."
-        )
+        return
+    items = source if isinstance(source, list | tuple) else [source]
+    names = _file_names([Path(item) for item in items if isinstance(item, str | os.PathLike)])
+    for item in items:
+        if isinstance(item, str | os.PathLike):
+            yield from _from_file(Path(item), names[Path(item)], reading)
+        elif isinstance(item, pl.DataFrame | pl.LazyFrame):
+            yield _from_frame("the table", item.lazy().collect())
+        elif is_pandas(item):
+            yield _from_frame("the table", from_pandas(item))
+        elif isinstance(item, Mapping | list | tuple):
+            raise InputError("Give a flat list: either of rows, or of files and frames.")
+        else:
+            raise InputError(
+                f"Cannot read a {type(item).__name__}. Give a path, a pandas or Polars frame, or a list of dict rows."
+            )
 
 
-def _from_file(path: Path, reading: Reading) -> list[Sheet]:
-    origin = str(path)
+def _file_names(paths: list[Path]) -> dict[Path, str]:
+    """Names with only as many folders as tell the files apart, since notes travel with sensors and pages."""
+    depth = 1
+    while len({path.parts[-depth:] for path in paths}) < len(set(paths)):
+        depth += 1
+    return {path: str(Path(*path.parts[-depth:])) for path in paths}
+
+
+def _from_file(path: Path, origin: str, reading: Reading) -> list[Sheet]:
     try:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
@@ -66,7 +75,7 @@ def _from_file(path: Path, reading: Reading) -> list[Sheet]:
         size = path.stat().st_size if isinstance(content, Path) else len(content)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {origin}: {cause}. Check the name of the file.") from None
+        raise InputError(f"Cannot read {path}: {cause}. Check the name of the file.") from None
     if size > limits.FILE_BYTES:
         raise InputError(
             f"{origin} is larger than the limit of {limits.FILE_BYTES / 1e9:g} GB. Export it in several files."
@@ -106,7 +115,9 @@ def _from_frame(origin: str, frame: pl.DataFrame) -> Sheet:
 
 def from_pandas(frame: Any) -> pl.DataFrame:
     """A pandas frame in Polars, without needing pyarrow. An index that is named or holds no numbers is a column."""
-    frame = frame.to_frame() if frame.ndim == 1 else frame
+    if frame.ndim == 1:  # a row if it is labelled by names, else a column
+        is_row = frame.index.inferred_type == "string" and not any(map(is_time, frame.index[:3]))
+        frame = frame.to_frame().T.infer_objects() if is_row else frame.to_frame()
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
     kept = [level for level in levels if level.name is not None or level.dtype.kind not in "iuf"]
     items = [("time" if i.name is None and i.dtype.kind == "M" else i.name or "index", i.to_series()) for i in kept]

@@ -7,7 +7,7 @@ import polars as pl
 
 from softgauge.errors import InputError
 from softgauge.tables.layouts import lay_out
-from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_of, without_nans
+from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_in, tags_of, without_nans
 from softgauge.tables.names import KEYS, key, pair_names, split_measure
 from softgauge.tables.options import ReadOptions
 from softgauge.tables.reading import Reading, Sheet, counted, listed
@@ -19,14 +19,14 @@ from softgauge.tables.zones import on_clock
 
 DEFAULTS = ReadOptions.model_construct()
 # Options that describe the form of particular files, and so may not suit the lab sheet or later data.
-_FORM = ("encoding", "sheet", "separator", "header_row", "layout", "tag_column", "value_column", "time_format")
+_FORM = ("encoding", "sheet", "separator", "header_row", "names", "layout", "tag_column", "value_column", "time_format")
 
 
 class NoRows(InputError):
     """A source has column names at most."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """A source as understood."""
 
@@ -34,6 +34,9 @@ class Table:
     measures: dict[str, str]  # engineering units, by tag
     dropped: dict[str, str]  # why each other column was left out
     notes: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.notes, str(self.frame)])
 
 
 def read_table(source: Source, options: ReadOptions = DEFAULTS) -> Table:
@@ -65,7 +68,7 @@ def read_frames(source: Source, reading: Reading) -> list[pl.DataFrame]:
         origins.append(sheet.origin)
         reading.columns.update(dict.fromkeys(sheet.frame.columns))
         if not sheet.frame.height or not any(column.count() for column in sheet.frame):
-            reading.note(f"There are no rows of data in {sheet.origin}.")
+            reading.note("no rows of data.", sheet.origin)
             continue
         try:
             frames[number] = _read_sheet(sheet, reading, known)
@@ -151,7 +154,7 @@ def read_either_way(
         except InputError as error:
             failure = failure or error
             continue
-        found = len(pair_names(reading.sought, tuple({name: None for frame in frames for name in tags_of(frame)})))
+        found = len(pair_names(reading.sought, tags_in(frames)))
         outcomes.append((found, frames, reading))
         if found == len(reading.sought):
             break

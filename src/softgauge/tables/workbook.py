@@ -11,7 +11,7 @@ import polars as pl
 
 from softgauge.errors import InputError
 from softgauge.tables import limits
-from softgauge.tables.header import HEAD_ROWS, find_header
+from softgauge.tables.header import HEAD_ROWS, Header, find_header, name_by_position
 from softgauge.tables.names import key, match_name
 from softgauge.tables.reading import Reading, Sheet, listed
 
@@ -36,11 +36,8 @@ def read_workbook(origin: str, content: Path | bytes, reading: Reading) -> list[
         head = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
         if any(map(any, head)) and (reading.options.header_row or 0) <= len(head):
             place = f"{origin} (sheet {name})"
-            header = headers[name] = find_header(place, head, reading.options.header_row)
-            body = pl.DataFrame(map(_trim_times, cells.slice(header.start))).rename(
-                dict(zip(cells.columns, header.names, strict=True))
-            )
-            sheets[name] = Sheet(place, body, "file", header.start + 1, None, header.measures, header.unnamed)
+            headers[name] = header = find_header(place, head, reading.options.header_row)
+            sheets[name] = _sheet(place, cells, header)
     if not sheets:
         raise InputError(f"{origin} is empty. Export it again.")
     wanted = {key(name) for name in reading.sought}
@@ -48,10 +45,19 @@ def read_workbook(origin: str, content: Path | bytes, reading: Reading) -> list[
     main = max(sheets, key=lambda name: (len(columns[name] & wanted), loaded[name][1], sheets[name].frame.height))
     chosen = [name for name in sheets if name == main or (columns[name] == columns[main] and sheets[name].frame.height)]
     for name in chosen:
-        reading.note(f"{sheets[name].origin}: {headers[name].describe('row')}.")
+        header = name_by_position(sheets[name].origin, headers[name], reading)
+        if header is not headers[name]:
+            sheets[name] = _sheet(sheets[name].origin, loaded[name][0], header)
+        reading.note(f"{header.describe('row')}.", sheets[name].origin)
     if others := [repr(name) for name in sheets if name not in chosen]:
-        reading.note(f"{origin}: did not read the sheet {listed(others)}; --sheet chooses one.")
+        reading.note(f"did not read the sheet {listed(others)}; --sheet chooses one.", origin)
     return [sheets[name] for name in chosen]
+
+
+def _sheet(origin: str, cells: pl.DataFrame, header: Header) -> Sheet:
+    body = pl.DataFrame(map(_trim_times, cells.slice(header.start)))
+    body.columns = header.names
+    return Sheet(origin, body, "file", header.start + 1, None, header.measures, header.unnamed)
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> tuple[pl.DataFrame, int]:

@@ -30,9 +30,9 @@ def in_zone(times: pl.Series, origin: str, reading: Reading, series: pl.Series |
         )
     twice = (local.is_null() & times.is_not_null()).arg_true().to_list()
     if series is None:
-        reading.note(f"{origin}: times in the hour that {zone} has twice were taken as the first of the two.")
+        reading.note(f"times in the hour that {zone} has twice were taken as the first of the two.", origin)
         return first
-    reading.note(f"{origin}: the hour that {zone} has twice was told apart by the order of the rows.")
+    reading.note(f"the hour that {zone} has twice was told apart by the order of the rows.", origin)
     choice = pl.repeat("earliest", len(times), eager=True).scatter(
         _second_pass(times, twice, series, reading), "latest"
     )
