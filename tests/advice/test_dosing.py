@@ -7,6 +7,8 @@ import pytest
 from dosed import START, dosed
 
 from softgauge.advice import advise
+from softgauge.aluminium import simulate
+from softgauge.aluminium.expert_map import SMELTER
 from softgauge.errors import InputError
 from softgauge.tables import to_pandas
 
@@ -206,3 +208,14 @@ def test_todays_unfinished_row_and_a_retest_are_used(plant, advice):
 def test_mistakes_are_explained(plant, options, complaint):
     with pytest.raises(InputError, match=complaint):
         ask(plant, **options)
+
+
+def test_a_long_line_shows_the_true_effect_although_operators_watch_the_temperature():
+    def mean_excess(extra):
+        run = simulate(cells=4, days=45, dosing=lambda book: book.base_dose + extra * (book.day == 30))
+        return run.truth["excess_alf3"].to_numpy().reshape(45, 4).mean(axis=1)[30:]
+
+    truth, line = (mean_excess(20) - mean_excess(0)) / 20, simulate(cells=40, days=180)
+    found = advise(line.daily, line.lab, unit="cell", conventions=SMELTER).learnt.response.impulse[:15]
+    assert found.sum() == pytest.approx(truth.sum(), rel=0.3)
+    assert found[2] == pytest.approx(truth[2], rel=0.3)

@@ -36,6 +36,7 @@ _STARTS: tuple[dict[str, float], ...] = (
     {"gain": 3, "dead_time": 0.2, "lag": 0.2, "memory": 0.3},
     {"dead_time": 5.5},
 )
+_APART = 0.7  # optima are distinct if some parameter differs by this much in its logarithm
 _ASSUMED = {name: _PRIORS[name][0] for name in ("gain", "dead_time", "lag", "memory")}  # in cautious feedback
 _TAILS = 8  # degrees of freedom of the surprises, so that a gross error has little say
 _MOST_DAYS, _MOST_UNIT_DAYS = 730, 12_000
@@ -130,15 +131,21 @@ def _follows_a_rule(signals: Signals, sign: int) -> bool:
 
 
 def _best(signals: Signals, sign: int, fixed: dict[str, float]) -> "_Fit":
-    """Fit the results alone from each start, then with indicators and loads if these help to forecast the results."""
+    """Fit the results alone from each start, then with indicators and loads if these help to forecast the results.
+
+    Operators who also watch an indicator bias the fit without it, so the best optimum there need not lead to the best.
+    """
     plain = Signals(signals.doses, signals.readings[:, :, :1], signals.loads[:, :, :0])
     typical = {name: value for name, (value, _) in _PRIORS.items()}
     with one_blas_thread():
         starts = (np.log(list((typical | start | fixed).values())) for start in _STARTS)
-        alone = min((_Fit(plain, sign, start, fixed) for start in starts), key=lambda fit: fit.cost)
+        optima = sorted((_Fit(plain, sign, start, fixed) for start in starts), key=lambda fit: fit.cost)
+        alone = optima[0]
         if signals.readings.shape[2] + signals.loads.shape[2] == 1:
             return alone
-        helped = _Fit(signals, sign, alone.point, fixed)
+        points = [fit.point for fit in optima]
+        apart = [p for k, p in enumerate(points) if all(np.abs(p - better).max() > _APART for better in points[:k])]
+        helped = min((_Fit(signals, sign, point, fixed) for point in apart), key=lambda fit: fit.cost)
     return helped if helped.result_misfit < alone.result_misfit + 2 else alone
 
 
