@@ -22,6 +22,15 @@ def test_blas_is_held_until_the_last_block_ends():
         assert blas_threads() == before
 
 
+def test_one_thread_may_hold_blas_and_another_release_it():
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        before, block = blas_threads(), one_blas_thread()
+        other.submit(block.__enter__).result()
+        assert blas_threads() == {1}
+        block.__exit__(None, None, None)
+        assert blas_threads() == before
+
+
 def test_results_keep_their_order_when_nested_and_called_from_threads():
     def sums(_):
         return in_parallel(lambda n: sum(in_parallel(abs, range(n))), (n for n in range(50)))

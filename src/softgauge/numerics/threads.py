@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,6 +29,14 @@ def _blas(with_scipy: bool) -> ThreadpoolController:
 
 
 @contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl heeds only the thread that first set OpenBLAS's limit, but any of ours may set or restore it."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread until the last such block, in any thread, has ended. Cheap, and may be nested.
 
@@ -38,7 +46,8 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         blas = _blas("scipy.linalg" in sys.modules)
         if not _limits or _limits[-1][0] is not blas:
-            _limits.append((blas, blas.limit(limits=1)))
+            with _in_control():
+                _limits.append((blas, blas.limit(limits=1)))
         _holders += 1
     try:
         yield
@@ -46,7 +55,8 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _holders -= 1
             while _limits and not _holders:
-                _limits.pop()[1].restore_original_limits()
+                with _in_control():
+                    _limits.pop()[1].restore_original_limits()
 
 
 def thread_count() -> int:
