@@ -141,3 +141,52 @@ def test_files_give_any_column_as_results_before_targets_are_chosen():
     assert (files.columns, files.readings().height) == (["a", "y"], 6)
     assert files.results(["y"]).frame["value"].to_list() == [1.5, 2.5]
     assert files.results(["a"]).frame.height == 6
+
+
+def reports(file, head, *rows, **options):
+    results = plant(hourly(), file("\n".join([f"{head},y", *(f"{row},7" for row in rows)])), **options).results
+    return [tuple((time - START) / HOUR for time in row[:2]) for row in results.rows()]
+
+
+def test_a_sample_does_not_take_the_reports_time_of_day(file):
+    assert reports(file, "Sample date,Report date,Report time", "2026-03-13,2026-03-14,03:00") == [(0, 27)]
+
+
+def test_each_report_with_no_time_of_day_comes_at_the_end_of_its_day(file):
+    one = "2026-03-13 01:00,2026-03-13 09:00", "2026-03-13 02:00,2026-03-14", "2026-03-13 03:00,2026-03-15 00:00"
+    two = "2026-03-13 01:00,2026-03-13,09:00", "2026-03-13 02:00,2026-03-14,", "2026-03-13 03:00,2026-03-15,00:00"
+    assert reports(file, "Sampled,Reported", *one) == [(1, 9), (2, 48), (3, 48)]
+    assert reports(file, "Sampled,Report date,Report time", *two) == [(1, 9), (2, 48), (3, 48)]
+
+
+@pytest.mark.parametrize("reported", [None, "Time reported"])
+def test_a_report_with_no_date_follows_its_sample(file, reported):
+    rows = "2026-03-13,03:00,09:00", "2026-03-13,22:00,01:00"
+    assert reports(file, "Date,Time sampled,Time reported", *rows, reported=reported) == [(3, 9), (22, 25)]
+
+
+def test_the_decimal_mark_of_one_program_is_not_forced_on_another(file):
+    history = file("time,a\n2026-03-13 00:00,1.5\n2026-03-13 01:00,2.5\n")
+    fitted = plant(history, file("time;y\n2026-03-13 00:00;1,250\n"))
+    assert fitted.results["value"].to_list() == [1.25]
+    assert fitted.feed.read(file("time;a\n2026-03-14 00:00;5,125\n")).readings["a"].to_list() == [5.125]
+    assert fitted.feed.read(file('time,a\n2026-03-14 00:00,"5,125"\n')).readings["a"].to_list() == [5125]
+    with pytest.raises(InputError, match="Write them like 2026-03-12, or say which when fitting"):
+        fitted.feed.read(file("time,a\n01/04/2026 00:00,1.5\n"))
+
+
+def test_readings_called_time_do_not_reorder_the_rows(read):
+    with pytest.raises(InputError, match="neither in order nor evenly spaced"):
+        read("time,y\n30,0\n45,1\n20,2\n31,3\n22,4\n60,5\n")
+    assert read("time,y\n10,1\n0,0\n20,2\n15,3\n5,4\n").frame["y"].to_list() == [0, 4, 1, 3, 2]
+
+
+def test_samples_from_different_places_are_not_mixed():
+    def labs(influent):
+        places = [("Effluent", 50), ("Influent", influent)] * 10
+        rows = [(START + h * HOUR, place, level + h % 7) for h, (place, level) in enumerate(places)]
+        return pl.DataFrame(rows, ["time", "Location", "y"], orient="row")
+
+    with pytest.raises(InputError, match="mixes results of 'y' from 'Effluent' and 'Influent'"):
+        plant(hourly(), labs(500))
+    assert plant(hourly(), labs(51)).results.height == 20

@@ -9,7 +9,7 @@ import polars as pl
 from softgauge.errors import InputError
 from softgauge.tables.names import TOTAL_LABEL, respell_units
 from softgauge.tables.reading import Reading, Sheet, counted, listed, sample
-from softgauge.tables.roles import Roles, is_date_only, since_midnight
+from softgauge.tables.roles import TIME_OF_DAY, Roles, holds_times_of_day, is_date_only, since_midnight
 from softgauge.tables.times import DAY, as_counts, count_kind, read_times
 from softgauge.tables.writing import FORMULA
 from softgauge.tables.zones import in_zone, on_clock, zone_of
@@ -33,6 +33,12 @@ def _unmerged(frame: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
     return frame.with_columns(pl.col(name).forward_fill() for name in labels if frame[name].count() <= 0.6 * rows)
 
 
+def _of_day(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String).str.strip_chars()
+    spans = {cell: span for cell in text.drop_nulls().unique() if (span := since_midnight(cell)) is not None}
+    return text.replace_strict(list(spans), pl.Series(list(spans.values()), dtype=pl.Duration("us")), default=None)
+
+
 def _read_clock(names: list[str], sheet: Sheet, roles: Roles, reading: Reading) -> pl.Series:
     first, *rest = (sheet.frame[name] for name in names)
     counts = as_counts(first)
@@ -44,9 +50,7 @@ def _read_clock(names: list[str], sheet: Sheet, roles: Roles, reading: Reading) 
     witnesses = tuple(sheet.frame[name] for name in roles.clocks if name not in names) if not reading.settled else ()
     if not rest:
         return read_times(first, sheet.origin, reading, witnesses)
-    text = rest[0].cast(pl.String).str.strip_chars()
-    spans = {cell: span for cell in text.drop_nulls().unique() if (span := since_midnight(cell)) is not None}
-    of_day = text.replace_strict(list(spans), pl.Series(list(spans.values()), dtype=pl.Duration("us")), default=None)
+    of_day = _of_day(rest[0])
     for column, micro in zip(rest[1:], (60e6, 1e6), strict=False):
         of_day += (column.cast(pl.Float64, strict=False) * micro).cast(pl.Int64, strict=False).cast(pl.Duration("us"))
     if sheet.kind == "file":
@@ -128,8 +132,7 @@ def read_keys(sheet: Sheet, roles: Roles, reading: Reading, tags: pl.Series | No
     keys = pl.DataFrame([times.alias("time"), *keys])
     if not roles.reported:
         return keys
-    reported = _as_headed(_read_clock(roles.reported, sheet, roles, reading), roles.reported[-1])
-    cells = frame[roles.reported[0]]
+    reported, cells = _report_times(sheet, roles, times, reading), frame[roles.reported[0]]
     written = cells.cast(pl.String).str.contains(r"\S" if sheet.kind == "rows" else r"\d")
     if len(unread := (reported.is_null() & times.is_not_null() & written).arg_true()):
         raise InputError(
@@ -137,12 +140,31 @@ def read_keys(sheet: Sheet, roles: Roles, reading: Reading, tags: pl.Series | No
         )
     if reported.null_count() == len(reported):
         return keys
-    dated = [len(names) == 1 and is_date_only(frame[names[0]]) for names in (roles.time, roles.reported)]
-    if dated == [False, True]:
-        reading.note(f"{cells.name!r} has no times of day, so results count as reported at the end of the day.")
-        reported += timedelta(days=1)
     keys = keys.with_columns(in_zone(reported, sheet.origin, reading).alias("reported"))
     return on_clock(keys, times.dtype, f"the column {cells.name!r}", "the sample times")
+
+
+def _report_times(sheet: Sheet, roles: Roles, sampled: pl.Series, reading: Reading) -> pl.Series:
+    """A date with no time of day means the end of that day; a time of day with no date, its next coming."""
+    names, frame = roles.reported, sheet.frame
+    first = frame[names[0]]
+    if sampled.dtype == pl.Datetime and holds_times_of_day(first):
+        local = sampled.dt.replace_time_zone(None)
+        times = local.dt.truncate("1d") + _of_day(first)
+        return times.zip_with((times >= local).fill_null(True), times + timedelta(days=1))
+    if len(names) == 2:
+        bare = (frame[names[1]].cast(pl.String).str.strip_chars().fill_null("") == "") & first.is_not_null()
+        sheet = replace(sheet, frame=frame.with_columns(frame[names[1]].cast(pl.String).set(bare, "00:00")))
+    elif first.dtype == pl.String and as_counts(first) is None:
+        bare = ~first.str.contains(TIME_OF_DAY)
+    else:
+        bare = pl.repeat(first.dtype == pl.Date, len(first), eager=True)
+    times = _as_headed(_read_clock(names, sheet, roles, reading), names[-1])
+    if times.dtype != pl.Datetime or (bare.all() and len(roles.time) == 1 and is_date_only(frame[roles.time[0]])):
+        return times
+    if (bare := (bare & is_midnight(times)).fill_null(False)).any():
+        reading.note(f"Where {first.name!r} has no time of day, results count as reported at the end of the day.")
+    return times.zip_with(~bare, times + timedelta(days=1))
 
 
 def _check_times(times: pl.Series, sheet: Sheet, names: list[str], reading: Reading) -> None:

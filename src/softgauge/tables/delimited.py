@@ -136,7 +136,7 @@ def _read_body(
         try:
             frame = read(as_text | dict.fromkeys(numeric, pl.Float64()), comma=comma)
             if not comma or _points_are_in_text(content, skip, frame):
-                reading.habits.decimal = reading.habits.decimal or ("," if comma else ".")
+                reading.habits.learn_decimal("," if comma else ".", separator)
                 return frame
         except pl.exceptions.PolarsError:
             pass  # some cell further down is no plain number

@@ -96,8 +96,8 @@ class PlantFiles:
         span: tuple[int, int] = (times.min(), times.max())  # type: ignore[assignment]
 
         def start(way: ReadOptions) -> Reading:
-            decimal = options.decimal or past.habits.decimal
-            habits = Habits(units=past.habits.units, date_order=past.habits.date_order, decimal=decimal)
+            habits = Habits(**past.habits.model_dump(include={"units", "date_order", "decimal", "separator"}))
+            habits.decimal = options.decimal or habits.decimal
             return Reading(
                 way, habits, sought=targets, by_row=clock == pl.Int64, of_labs=True, span=span, optional=ELSEWHERE
             )

@@ -52,6 +52,7 @@ _ROLES = {
         "quality opcquality qualitydetail qstatus dataintegrity questionable validity qual qualität 质量码 质量戳"
     ),
     "status": _vocabulary("status flag q 状态 质量"),
+    "place": _vocabulary("point location site station stream source place outfall messstelle 采样点 取样点 点位 地点"),
     "start": _vocabulary("start begin from beginn von"),
     "end": _vocabulary("end ending until to ende bis"),
     "counter": _vocabulary("index id no nr row record unnamed column 序号"),

@@ -42,6 +42,7 @@ class Habits(BaseModel):
     date_order: DateOrder | None = None
     late_midnight: bool = False  # 00:00 carries the date of the day that it ends
     decimal: Decimal | None = None
+    separator: str | None = None  # of the file that showed the decimal mark
     good: dict[str, list[str]] = {}  # by quality column
     sentinels: dict[str, list[float]] = {}  # has every tag
     switches: list[str] = []  # tags written as on and off
@@ -49,6 +50,10 @@ class Habits(BaseModel):
     measures: dict[str, str] = {}
     held: list[str] = []  # tags stored on change
     carried: list[str] = []  # lab values repeated until the next result
+
+    def learn_decimal(self, mark: Decimal, separator: str | None) -> None:
+        if not self.decimal:
+            self.decimal, self.separator = mark, separator
 
 
 class Memory(BaseModel):
@@ -108,6 +113,10 @@ class Reading:
     def note(self, text: str, origin: str | None = None) -> None:
         """Remark on the reading, or on one file. Files that get the same remark share a line."""
         self._notes.setdefault(text, {}).update({origin: None} if origin else {})
+
+    def cure(self, option: str, otherwise: str) -> str:
+        """How to settle a doubt. Later data takes no options of its own."""
+        return f"{otherwise}, or say which when fitting ({option})." if self.settled else f"Say which ({option})."
 
     def count(self, what: str, column: str, cells: int) -> None:
         """Count cells of a column that were dropped or changed. `what` is a sentence with {} for their number."""

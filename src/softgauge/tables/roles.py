@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from softgauge.errors import InputError
@@ -12,6 +13,7 @@ from softgauge.tables.names import find_name, key, match_name, names_time, says_
 from softgauge.tables.reading import Reading, Sheet, sample, split_list
 from softgauge.tables.times import as_counts, count_kind
 
+TIME_OF_DAY = r"\d[:时]|\d{4}[ T]\d"  # in the text of a time that is more than a date
 _PARTS = (
     ("year", "yyyy", "yr", "jahr", "年"),
     ("month", "mm", "mo", "monat", "月"),
@@ -40,30 +42,50 @@ def find_roles(sheet: Sheet, reading: Reading) -> Roles:
     frame, options = sheet.frame, reading.options
     clocks = [column.name for column in frame if _holds_times(column)]
     roles = Roles(unit=reading.column("unit", sheet), clocks=clocks)
-    halves = [found for name in split_list(options.reported or "") if (found := find_name(name, frame.columns))]
-    reported = halves[0] if len(halves) > 1 else reading.column("reported", sheet)
-    if reported and len(halves) == 1:  # it may name the times of day, of which the dates are beside them
-        dates = [name for name in clocks if _with_time_of_day(name, frame, frame.columns, True) == [name, reported]]
-        halves = [dates[-1], reported] if dates else []
-        reported = halves[0] if halves else reported
-    if not reported and not options.reported and not options.lab_delay and len(clocks) > 1:
-        reported = next((name for name in clocks if suggests(name, "reported")), None)
-        reported = reported if not options.time or reported != find_name(options.time, clocks) else None
-    if not reported and reading.habits.reported:
-        reported = find_name(reading.habits.reported, frame.columns) or find_name("reported", frame.columns)
-    free = [name for name in frame.columns if name not in (reported, roles.unit, *halves)]
+    reported = _report_columns(sheet, clocks, reading)
+    free = [name for name in frame.columns if name not in (*reported, roles.unit)]
     roles.time = _time_columns(sheet, free, clocks, reading)
-    if reported:
-        free = [name for name in free if name not in roles.time]
-        roles.reported = halves or _with_time_of_day(reported, frame, free, True)
+    free = [name for name in free if name not in roles.time]
+    if len(reported) == 1 and not holds_times_of_day(frame[reported[0]]):
+        reported = _with_time_of_day(reported[0], frame, free, True)
+    elif not (reported or options.reported or options.lab_delay) and len(roles.time) == 2:
+        reported = [name for name in free if suggests(name, "reported") and holds_times_of_day(frame[name])][:1]
+    roles.reported = reported
     for name in roles.columns:
         if frame[name].dtype.is_nested() or frame[name].dtype in (pl.Duration, pl.Binary, pl.Object):
             raise InputError(f"{name!r} in {sheet.origin} holds {frame[name].dtype}. Give it dates, numbers or text.")
     if not reading.settled:
         if roles.time not in ([], ["time"]):
             reading.note(f"Took the time from {' and '.join(map(repr, roles.time))}; --time overrides.")
-        reading.habits.time, reading.habits.reported = roles.time, reported or reading.habits.reported
+        reading.habits.time, reading.habits.reported = roles.time, next(iter(reported), reading.habits.reported)
     return roles
+
+
+def _report_columns(sheet: Sheet, clocks: list[str], reading: Reading) -> list[str]:
+    """The column of report times, with its other half if the user or its name says that it is one."""
+    frame, options, before = sheet.frame, reading.options, reading.habits.reported
+    halves = [found for name in split_list(options.reported or "") if (found := find_name(name, frame.columns))]
+    if len(halves) > 1:
+        return halves
+    name = reading.column("reported", sheet)
+    if not name and not options.reported and not options.lab_delay and len(clocks) > 1:
+        name = next((name for name in clocks if suggests(name, "reported")), None)
+        name = name if not options.time or name != find_name(options.time, clocks) else None
+    if not name and before:
+        name = find_name(before, frame.columns) or find_name("reported", frame.columns)
+    if not name:
+        return []
+    alike = [other for other in frame.columns if suggests(other, "reported")]
+    if holds_times_of_day(frame[name]):
+        place = frame.columns.index(name)
+        dates = sorted(clocks, key=lambda date: (date not in alike, abs(frame.columns.index(date) - place)))
+        return [dates[0], name] if len(dates) > 1 else [name]
+    return _with_time_of_day(name, frame, alike, True)
+
+
+def holds_times_of_day(column: pl.Series) -> bool:
+    some = sample(column, 12) if column.dtype == pl.String else []
+    return 2 * sum(":" in cell and parse_time_of_day(cell) is not None for cell in some) > len(some)
 
 
 def _holds_times(column: pl.Series) -> bool:
@@ -109,8 +131,19 @@ def _time_columns(sheet: Sheet, free: list[str], clocks: list[str], reading: Rea
     for name in named:
         counts = as_counts(frame[name])
         if counts is None or (counts.drop_nulls() % 1 == 0).all():
+            if counts is not None and not (reading.settled or reading.of_labs or _counts_steps(counts.drop_nulls())):
+                raise InputError(
+                    f"The numbers in {name!r} of {sheet.origin} are neither in order nor evenly spaced. If they are "
+                    f"the clock, give --time {name!r}. If they are readings, rename the column."
+                )
             return [name]
     return []
+
+
+def _counts_steps(counts: pl.Series) -> bool:
+    """Whether whole numbers look like a clock: they mostly run one way, or mostly lie one step apart."""
+    moves, gaps = np.sign(np.diff(counts.to_numpy().astype(float))), np.diff(counts.unique().sort())
+    return len(gaps) < 2 or 2 * abs(moves.sum()) >= abs(moves).sum() or 2 * (gaps == gaps.min()).sum() > len(gaps)
 
 
 def _date_and_time(name: str, frame: pl.DataFrame, free: list[str], clocks: list[str]) -> list[str]:
@@ -121,7 +154,7 @@ def _date_and_time(name: str, frame: pl.DataFrame, free: list[str], clocks: list
 
 def is_date_only(column: pl.Series) -> bool:
     if column.dtype == pl.String and as_counts(column) is None:
-        return not any(re.search(r"\d[:时]|\d{4}[ T]\d", cell) for cell in sample(column, 50))
+        return not any(re.search(TIME_OF_DAY, cell) for cell in sample(column, 50))
     return column.dtype == pl.Date
 
 

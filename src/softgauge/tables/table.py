@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations, product
 
 import polars as pl
 
 from softgauge.errors import InputError
 from softgauge.tables.layouts import lay_out
 from softgauge.tables.merging import decide_held, hold_forward, index_of, merge, tags_in, tags_of, without_nans
-from softgauge.tables.names import KEYS, key, pair_names, split_measure
+from softgauge.tables.names import KEYS, key, pair_names, split_measure, suggests
 from softgauge.tables.options import ReadOptions
 from softgauge.tables.reading import Reading, Sheet, counted, listed
 from softgauge.tables.sources import Source, open_sheets
@@ -102,7 +103,29 @@ def _read_sheet(sheet: Sheet, reading: Reading, known: dict[str, None]) -> list[
                 columns.append(column)
                 known[name] = None
         result.append(pl.DataFrame(columns))
+        if not reading.settled and not reading.options.unit:
+            _refuse_mixed_places(frame, result[-1], sheet, reading)
     return result
+
+
+def _refuse_mixed_places(cells: pl.DataFrame, numbers: pl.DataFrame, sheet: Sheet, reading: Reading) -> None:
+    """A lab lists its influent and effluent samples together. Such results are no one series."""
+    places = [name for name in cells.columns if name not in numbers.columns and suggests(name, "place")]
+    for place, target in product(places, pair_names(reading.sought, tuple(tags_of(numbers))).values()):
+        rows = pl.DataFrame({"time": cells["time"], "place": cells[place], "value": numbers[target].fill_nan(None)})
+        value, time = pl.col("value"), pl.col("time")
+        groups = (
+            rows.drop_nulls()
+            .group_by("place")
+            .agg(pl.len(), low=value.quantile(0.2), high=value.quantile(0.8), first=time.min(), last=time.max())
+        )
+        common = groups.filter(pl.col("len") >= 8).sort("high", "low").head(50)
+        for one, other in combinations(common.rows(named=True), 2):
+            if one["high"] < other["low"] and one["first"] < other["last"] and other["first"] < one["last"]:
+                raise InputError(
+                    f"{sheet.origin} mixes results of {target!r} from {one['place']!r} and {other['place']!r}, which "
+                    f"differ widely. Keep only the rows of one {place!r}, or give --unit if the history has them too."
+                )
 
 
 def _keep_measure(name: str, measure: str | None, sheet: Sheet, reading: Reading) -> None:

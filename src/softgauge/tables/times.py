@@ -215,7 +215,7 @@ def _date_order(
         example = next(date for date in dates if read["dmy"].get(date) != read["mdy"].get(date))
         raise AmbiguousDates(
             f"In {origin}, dates like {example!r} in {cells.name!r} could have the day or the month first. "
-            "Say which with --date-order dmy or --date-order mdy."
+            + reading.cure("--date-order dmy or --date-order mdy", "Write them like 2026-03-12")
         )
     order = habit if habit in orders and habit else orders[0]
     reading.note(f"Read dates with the {_ORDERS[order]}; --date-order overrides.")

@@ -58,15 +58,15 @@ class Numbers:
         commas = unclear.str.contains(",", literal=True).any()
         if not commas and (sheet.separator in (",", None) or not len(unclear)):
             return "."
-        if mark := next(
-            filter(None, map(decimal_shown, cells.drop_nulls().unique(maintain_order=True))), reading.habits.decimal
-        ):
+        alike = sheet.separator in (None, reading.habits.separator)  # another separator means another program
+        habit = reading.habits.decimal if alike else None
+        if mark := next(filter(None, map(decimal_shown, cells.drop_nulls().unique(maintain_order=True))), habit):
             return mark
         if commas == (sheet.separator == ";"):
             return "," if commas else "."
         raise InputError(
             f"In {sheet.origin}, {unclear[0]!r} in {cells.name!r} could have a decimal mark or a thousands separator. "
-            "Say which mark is the decimal one, with --decimal . or --decimal ,"
+            + reading.cure("--decimal . or --decimal ,", "Write it like 1234.5")
         )
 
     def read(self, column: pl.Series, name: str) -> pl.Series | None:
@@ -87,7 +87,7 @@ class Numbers:
         else:
             plain = column
         if decimal == "," or column.name in self._shown:
-            self.reading.habits.decimal = self.reading.habits.decimal or decimal
+            self.reading.habits.learn_decimal(decimal, self.sheet.separator)
         numbers = plain.cast(pl.Float64, strict=False)
         if numbers.null_count() > column.null_count():
             numbers = plain.str.strip_chars().cast(pl.Float64, strict=False)
