@@ -40,7 +40,7 @@ def test_an_order_is_free_within_its_groups():
     standing = Standing.of({"a": RUNS, "b": 2 * RUNS, "c": 3 * RUNS, "d": 4 * RUNS})
     assert standing.follows([["a"], ["c", "b"], ["d"]]).verdict == Verdict.HELD
     assert standing.follows([["d"], ["c"], ["b"], ["a"]]) == Finding.of(
-        False, "Found: a, b, c, d. Rank correlation -1.00."
+        False, "Best first, a, b, c, d. Rank correlation -1.00."
     )
 
 

@@ -106,7 +106,7 @@ class Standing:
         kept = all(self.errors[a] < self.errors[b] for a in places for b in places if places[a] < places[b])
         agreement = spearmanr(list(places.values()), errors).statistic
         found = ", ".join(sorted(places, key=self.errors.__getitem__))
-        return Finding.of(kept, f"Found: {found}. Rank correlation {agreement:.2f}.")
+        return Finding.of(kept, f"Best first, {found}. Rank correlation {agreement:.2f}.")
 
 
 def everywhere(findings: Mapping[str, Finding]) -> Finding:

@@ -36,7 +36,7 @@ def experiments(bench: Bench, files: Files | None) -> Account:
     added = pot_report.formula(records) | BASELINES
     printed = Contest.run(bench, splits, _networks(printed=True), added, "Fitting the networks as printed")
     equal = Contest.run(bench, splits, _networks(printed=False), added, "Fitting them at equal evaluations")
-    replay = Replay.run(bench, pot_report.forecasting(records), _MODELS, quick={})
+    replay = Replay.run(bench, pot_report.forecasting(records), _MODELS, quick={}, task="forecast")
     functions = FunctionStudy.run(
         bench,
         EGA_PROBLEMS,
@@ -89,7 +89,8 @@ def experiments(bench: Bench, files: Files | None) -> Account:
         *replay.blocks(pot_report.FORECAST),
         *functions.blocks(
             "rg is the regular GA; es, ec and em give it one of EGA's operators each. The paper's table of operators "
-            "was not available to us, so the rivals and the ten dimensions are our reading."
+            "was not available to us, so the rivals and the ten dimensions are our reading. So is a floor under the "
+            "mutation's steps, without which genes freeze."
         ),
     ]
     return Account(claims, replay.practical, blocks)

@@ -64,13 +64,14 @@ def experiments(bench: Bench, files: Files | None) -> Account:
     shuffled = contest(sheet.folds(folds, bench.seed, shuffled=True), "shuffled")
     chained = contest(sheet.chained(folds, bench.seed), "forward-chained")
     quick = {f"{name}.particles": model.particles for name, model in networks.items()}
-    replay = Replay.run(bench, pot_report.forecasting(records), [*_MODELS, "ukf-nn", "ekf-nn"], quick)
+    replay = Replay.run(bench, pot_report.forecasting(records), [*_MODELS, "ukf-nn", "ekf-nn"], quick, task="forecast")
 
     text = (
         f"{len(sheet)} rows are cut into {folds} contiguous folds, so all but the last are tested after training on "
         "later rows. A network of 9 sigmoids is trained for 100 epochs and filtered through the training rows. It "
         "predicts each test row and then learns from it; the paper does not say whether it did. The particle counts "
-        f"({particles}, and {10 * particles} for pf-nn) and the kernel are our reading. "
+        f"({particles}, and {10 * particles} for pf-nn) and the kernel are our reading. So is the way in which "
+        "epf-nn and upf-nn weigh their particles; the authors may have compared with the textbook's, called classic. "
         f"{pot_report.FORMULA if 'formula' in simple else ''}"
     )
     blocks: list[Block] = []
@@ -139,7 +140,9 @@ def _disturbances(contests: dict[str, Contest]) -> list[Block]:
             errors = [contest.means(), *(contest.variant((kind, level)).means() for level in LEVELS)]
             curves = {name: [found[name] for found in errors] for name in _MODELS}
             rows += [(words, name, *curve) for name, curve in curves.items()]
-            traces = [contest.line([0, *LEVELS], curve, name) for name, curve in curves.items()]
+            traces = [
+                contest.line([0, *LEVELS], curve, name) | {"mode": "lines+markers"} for name, curve in curves.items()
+            ]
             layout = axes("Level", "RMSE", xaxis={"tickformat": ".0%", "dtick": 0.05, "zeroline": False})
             figures.append(Figure(traces, layout, words, height=240))
         levels = [f"{level:.0%}" for level in LEVELS]

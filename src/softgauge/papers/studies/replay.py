@@ -30,9 +30,12 @@ class Replay:
     subject: str
     rankings: dict[str, Ranking]
     problems: list[str]
+    task: str  # what the page calls it
 
     @classmethod
-    def run(cls, bench: Bench, records: Records, methods: Sequence[str], quick: dict[str, Any]) -> Self:
+    def run(
+        cls, bench: Bench, records: Records, methods: Sequence[str], quick: dict[str, Any], task: str = "replay"
+    ) -> Self:
         """`quick` holds the settings that shorten a quick run."""
         level = fitting.log.level
         fitting.log.setLevel(logging.WARNING)  # notes on reading these frames would say nothing of the user's files
@@ -50,10 +53,10 @@ class Replay:
                 **records.AS_THEY_ARE,
             )
         except InputError as error:
-            return cls(methods[0], {}, [str(error)])
+            return cls(methods[0], {}, [str(error)], task)
         finally:
             fitting.log.setLevel(level)
-        return cls(methods[0], found.rankings, found.failures)
+        return cls(methods[0], found.rankings, found.failures, task)
 
     def standing(self, target: str) -> Standing:
         entries = self.rankings[target].entries if target in self.rankings else []
@@ -72,7 +75,8 @@ class Replay:
             errors = self.standing(target).errors
             lab = min(BASELINES, key=errors.__getitem__)
             told.append(
-                f"In the causal replay of {target}, the RMSE of {self.subject} was {shown(errors.get(self.subject))}. "
+                f"In the causal {self.task} of {target}, the RMSE of {self.subject} was "
+                f"{shown(errors.get(self.subject))}. "
                 f"Ridge regression had {shown(errors.get('ridge'))}, the default method {shown(errors.get('auto'))}, "
                 f"and the best guess from the lab alone ({lab}) {shown(errors[lab])}."
             )
@@ -81,7 +85,7 @@ class Replay:
     def beside(self, target: str, protocols: Mapping[str, Mapping[str, float]]) -> Table:
         """Each model's RMSE under the named protocols and in the replay."""
         errors = {("linear" if name == "ridge" else name): e for name, e in self.standing(target).errors.items()}
-        columns = {**protocols, "Causal replay": errors}
+        columns = {**protocols, f"Causal {self.task}": errors}
         names = dict.fromkeys(name for column in columns.values() for name in column)
         return Table(
             ("Model", *columns),
