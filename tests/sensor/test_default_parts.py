@@ -27,7 +27,7 @@ def problem(history, rows=40, units=2):
     time, unit = np.cumsum(rng.integers(1, 4, (units, rows)) * HOUR, axis=1).ravel(), np.repeat(np.arange(units), rows)
     points = Points(time, unit, tape.append(time, unit, rng.normal(size=(len(time), history.inputs))))
     columns, values = history.at(tape, points), 0.1 * rng.normal(size=len(time))
-    evidence = Evidence(history, [Block(columns, points, values)], Prior(0.5, 0.5, 0.7, 0.7), 2 * HOUR, 80 * HOUR)
+    evidence = Evidence(history, [Block(columns, points, values)], Prior(0.5, 0.5, 0.7, 1.0, 0.7), 2 * HOUR, 80 * HOUR)
     return tape, points, columns, values, evidence, 0.3 * rng.normal(size=evidence.ends[-1])
 
 

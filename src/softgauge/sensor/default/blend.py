@@ -12,6 +12,7 @@ from softgauge.sensor.member import Batch
 
 _PIECE = 512  # rows or results handled at once
 _REFIT_GROWTH = 16  # the shared weights are refitted when the results have grown by one part in this many
+_HALF_SHARP = 500  # results. With few, the process that overfits most has the best record, so weights stay near equal
 _KEEP = 0.995  # of the record, per result
 _PRIOR_ERRORS = 2.0  # as if every process had made these, which draws the weights towards equal
 
@@ -22,6 +23,7 @@ class Blend:
     processes: list[Process]
     record: Floats  # fading sums, for each process: its share of the squared errors, its log variance, and one
     trust: Floats  # its usual variance over its usual squared error
+    sharpness: float = 0.0
     learnt: int = 0
     refit_at: int = 1
 
@@ -61,7 +63,7 @@ class Blend:
         said[piece.rows.position] = np.hstack([means, latent])
         self._score(piece.values, *np.hsplit(said[piece.samples.position], 2))
 
-        weights = (self.trust / latent) ** 2
+        weights = (self.trust / latent) ** self.sharpness
         weights /= weights.sum(axis=1, keepdims=True)
         mean = (weights * means).sum(axis=1)
         return mean, (weights * (variances + (means - mean[:, None]) ** 2)).sum(axis=1)
@@ -79,4 +81,5 @@ class Blend:
             process.refit()
         errors, log_variances, count = self.record
         self.trust = np.exp(log_variances / count) / (errors + 1e-9)
+        self.sharpness = 2 * self.learnt / (self.learnt + _HALF_SHARP)
         self.refit_at += 1 + self.learnt // _REFIT_GROWTH

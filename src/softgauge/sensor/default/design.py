@@ -33,9 +33,9 @@ class Outlook:
     run: int
 
 
-BALANCED = Outlook(Prior(linear=0.5, fading=1.0, by_lag=0.7, smoothness=0.7), _RUN)
-CURVED = Outlook(Prior(linear=0.01, fading=1.0, by_lag=0.7, smoothness=0.7), 1)
-PATIENT = Outlook(Prior(linear=0.5, fading=0.5, by_lag=1.1, smoothness=0.4), 1)
+BALANCED = Outlook(Prior(linear=0.5, fading=1.0, by_lag=0.7, freedom=1.0, smoothness=0.7), _RUN)
+CURVED = Outlook(Prior(linear=0.01, fading=1.0, by_lag=0.7, freedom=1.0, smoothness=0.7), 1)
+PATIENT = Outlook(Prior(linear=0.5, fading=0.5, by_lag=1.1, freedom=1.0, smoothness=0.4), 1)
 
 
 def design_gp(brief: Brief) -> Design:

@@ -15,7 +15,7 @@ from softgauge.sensor.default.kernel import Kernel
 
 _FARTHEST, _MOST_BEND = 8.0, 0.9
 # The prior's standard deviations, on a log scale but for the bend.
-_SIZE, _SCALE, _BEND, _INPUT, _WINDOW, _GROUP = 1.5, 1.2, 0.5, 1.0, 0.5, 1.3
+_SIZE, _SCALE, _BEND, _GROUP = 1.5, 1.2, 0.5, 1.3
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Prior:
     linear: float  # the typical size of the linear part
     fading: float  # how fast relevance falls with lag
     by_lag: float  # how far relevance may depart from that, for all inputs together
+    freedom: float  # how far relevance may differ between inputs and windows
     smoothness: float  # the correlation between the linear weights of adjacent windows
 
 
@@ -44,7 +45,8 @@ class Evidence:
         self.history, self.blocks = history, blocks
         inputs, lags = history.inputs, history.lags
         self.mixing = np.array([_chain(lags, prior.smoothness), _chain(lags, 0.3)])
-        self.by_lag, self.by_window = prior.by_lag * _chain(lags, 0.8), _WINDOW * _chain(lags, 0.6)
+        self.by_input, self.by_lag = prior.freedom, prior.by_lag * _chain(lags, 0.8)
+        self.by_window = prior.freedom / 2 * _chain(lags, 0.6)
         profile = (1.0 + np.arange(lags)) ** -prior.fading
         profile /= np.linalg.norm(profile @ _chain(lags, 0.7)) * np.sqrt(inputs)
         self.parts = np.log([[prior.linear], [0.4]])
@@ -61,7 +63,9 @@ class Evidence:
         point = np.clip(point, -_FARTHEST, _FARTHEST)
         parts = (part.reshape(s) for part, s in zip(np.split(point, self.ends[:-1]), self.shapes, strict=True))
         size, scale, bend, overall, by_input, by_lag, by_window, by_group = parts
-        windows = self.profile + overall + _INPUT * by_input + by_lag @ self.by_lag.T + by_window @ self.by_window.T
+        windows = (
+            self.profile + overall + self.by_input * by_input + by_lag @ self.by_lag.T + by_window @ self.by_window.T
+        )
         others = (self.levels + _GROUP * by_group) @ self.grouping.T
         *drifts, noise, curved, offset = ((self.deviations * np.exp(_SIZE * size)) ** 2).tolist()
         return Kernel(
@@ -91,7 +95,7 @@ class Evidence:
             _SCALE * by_scale,
             _BEND * by_bend * (_MOST_BEND - kernel.bend**2 / _MOST_BEND),
             windows.sum(axis=(1, 2)),
-            _INPUT * windows.sum(axis=2),
+            self.by_input * windows.sum(axis=2),
             windows.sum(axis=1) @ self.by_lag,
             windows @ self.by_window,
             _GROUP * others @ self.grouping,
