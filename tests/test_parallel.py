@@ -116,5 +116,5 @@ def test_a_cluster_that_is_not_there(monkeypatch):
         with pytest.raises(InputError, match="Cannot reach a Dask scheduler"):
             run_jobs(inverse, [(1,)], "Inverting", address)
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"softgauge\[cluster\]"):
+    with pytest.raises(InputError, match=r"\.\[cluster\]"):
         run_jobs(inverse, [(1,)], "Inverting", "tcp://127.0.0.1:0")

@@ -119,7 +119,7 @@ def _on_cluster(attempt: Callable[[Job], Any], jobs: Sequence[Job], address: str
         import cloudpickle
         import distributed
     except ImportError:
-        raise InputError("--cluster needs Dask. Install it with: pip install 'softgauge[cluster]'") from None
+        raise InputError("--cluster needs Dask. In Softgauge's source folder, run: pip install '.[cluster]'") from None
     try:
         client = distributed.Client(address, timeout=PATIENCE / 2, set_as_default=False)
     except (OSError, ValueError) as error:

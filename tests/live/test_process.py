@@ -78,7 +78,7 @@ def test_mistakes_on_the_command_line(case, tmp_path, command, monkeypatch):
     monkeypatch.setenv("SOFTGAUGE_TOKEN", "short")
     assert "at least 16" in complaint("absent.gauge")
     monkeypatch.setitem(sys.modules, "fastapi", None)
-    assert "softgauge[live]" in complaint("absent.gauge")
+    assert ".[live]" in complaint("absent.gauge")
 
 
 def test_the_example_runs():

@@ -135,7 +135,7 @@ def optimise(
         changes.append(Change(target, goals.get(target), before, change, change - margin, change + margin))
     present = centre + scale * conditions[:, envelope.moved].mean(axis=0)
     moves = [Move(name, *row) for name, row in zip(limits, np.column_stack([present, best, box]).tolist(), strict=True)]
-    sweeps = [np.where(np.arange(len(box)) == j, np.linspace(*box.T, 25), best) for j in range(len(box))]
+    sweeps = [np.where(np.arange(len(box)) == j, np.linspace(box[:, 0], box[:, 1], 25), best) for j in range(len(box))]
     curves = {name: table(s).filter(excess(s) <= 0) for name, s in zip(limits, sweeps, strict=True)}
     return SetPoints(moves, changes, goals, front, curves, sensor.measures, _notes(sensor, envelope, changes))
 

@@ -38,7 +38,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
 for _name in COMMANDS:
     app.command(_name, cls=_Command)(getattr(import_module(f"softgauge.cli.{_name}"), _name))
 

@@ -27,7 +27,7 @@ def serve(
 ) -> None:
     """Run a sensor live: over HTTP, OPC UA and MQTT, with a page for operators."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client", "asyncua", "paho"))):
-        raise InputError("serve needs the live extra. Install it with: pip install 'softgauge[live]'")
+        raise InputError("serve needs the live extra. In Softgauge's source folder, run: pip install '.[live]'")
     from softgauge.live import server
     from softgauge.live.config import Config, positive_span, read_config
     from softgauge.live.state import Retention

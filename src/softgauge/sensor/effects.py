@@ -76,13 +76,12 @@ def step_tests(engine: Engine) -> list[list[Effect]]:
     changes = (estimates[:, 1:, 1:] - estimates[:, :1, 1:]) * towards_centre[:, :, None, None] * engine.scale
     swings, responses = np.sqrt(np.mean(changes**2, axis=0)).max(axis=1), changes.mean(axis=0)
     responses = responses / profile.scale[:, None, None]
-    gains, dead_times, lags = _first_order(times, responses)
+    figures = np.stack([*_first_order(times, responses), swings], axis=-1).tolist()
     return [
         [
-            Effect(
-                name, *(float(of[j, k]) for of in (gains, dead_times, lags, swings)), times, responses[j, :, k].copy()
-            )
+            Effect(name, gain, dead_time, lag, swing, times, responses[j, :, k].copy())
             for j, name in enumerate(engine.intake.inputs)
+            for gain, dead_time, lag, swing in [figures[j][k]]
         ]
         for k in range(len(engine.centre))
     ]

@@ -61,9 +61,8 @@ class Conditioner:
         raw -= p.centre
         raw /= p.scale
         faults, doubt = np.zeros(raw.shape, np.uint8), np.zeros(raw.shape, np.float32)
-        state = self.last_row, self.clocks, self.levels
         limits = p.low, p.high, p.patience, p.stale_after, p.frozen_after, p.precision, p.persistence
-        distance = _condition(time, unit, raw, faults, doubt, *state, *limits, p.step)
+        distance = _condition(time, unit, raw, faults, doubt, self.last_row, self.clocks, self.levels, *limits, p.step)
         return Condition(raw, faults, doubt, distance / p.strange_beyond)
 
 
