@@ -6,12 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from softgauge.numerics.arrays import Floats, Ints
-from softgauge.numerics.compiled import fast_kernel, kernel
+from softgauge.numerics.arrays import Floats, Ints, Singles
+from softgauge.numerics.compiled import fast_kernel, inlined, kernel
+from softgauge.numerics.lanes import clamp
+from softgauge.numerics.vector import cos, exp
 from softgauge.search.breeding import by_rank, roulette
 from softgauge.search.genetic import GeneticAlgorithm
 
 _POWERS = 10.0 ** np.arange(-304, 305)  # 10^k is at k + 304
+_PI = np.float32(math.pi)
 
 
 # Selection
@@ -163,11 +166,11 @@ def cauchy_mutation(ga: GeneticAlgorithm, parents: Ints, gamma: float = 1.0) -> 
     """Scale each step by exp(Cauchy(0, gamma)), then move each gene by a normal draw of that size."""
     genes = len(ga.low)
     shared, own = learning_rates(genes)[:: -1 if ga.swap_rates else 1]
-    angles = ga.rng.random(len(parents) * genes + 1)
-    angles *= math.pi
-    factors = _exponents(np.tan(angles, angles), gamma * shared, gamma * own)
-    normals = ga.rng.standard_normal(len(factors))
-    return _perturb(ga.members, parents, np.exp(factors, factors), normals, ga.width, ga.step_floor)
+    half = len(parents) * genes // 2 + 1
+    draws = ga.rng.random(4 * half, np.float32)  # NumPy's own normal and Cauchy draws would cost more than all else
+    factors = _step_factors(draws[: 2 * half], gamma * shared, gamma * own)
+    normals = _normals(np.log1p(-draws[2 * half : 3 * half]), draws[3 * half :])
+    return _perturb(ga.members, parents, factors, normals, ga.width, ga.step_floor)
 
 
 def gamma_cauchy_mutation(ga: GeneticAlgorithm, parents: Ints) -> Floats:
@@ -193,16 +196,32 @@ def _ratio(now: float, before: float) -> float:
 
 
 @fast_kernel
-def _exponents(cauchy: Floats, shared: float, own: float) -> Floats:
-    """The last draw is the shared one. The clip is essential: exp(Cauchy) has no mean."""
-    common = shared * cauchy[-1]
-    for k in range(len(cauchy)):
-        cauchy[k] = min(max(common + own * cauchy[k], -3.0), 3.0)
-    return cauchy
+def _step_factors(draws: Singles, shared: float, own: float) -> Singles:
+    """exp(Cauchy) in place of uniform draws, of which the last is the shared one. Unclipped, it has no mean."""
+    common, weight = np.float32(shared * math.tan(math.pi * draws[-1])), np.float32(own)
+    for k in range(len(draws)):
+        angle = _PI * draws[k]
+        draws[k] = exp(clamp(common + weight * _sin(angle) / cos(angle), -3, 3))
+    return draws
 
 
 @fast_kernel
-def _perturb(members: Floats, parents: Ints, factors: Floats, normals: Floats, width: Floats, floor: float) -> Floats:
+def _normals(logs: Singles, draws: Singles) -> Singles:
+    """Box and Muller's two normal draws from each uniform draw and the logarithm of another."""
+    normals = np.empty((2, len(logs)), np.float32)
+    for k in range(len(logs)):
+        radius, angle = np.sqrt(-logs[k] - logs[k]), _PI * (draws[k] + draws[k])
+        normals[0, k], normals[1, k] = radius * cos(angle), radius * _sin(angle)
+    return normals.reshape(-1)
+
+
+@inlined
+def _sin(angle: float) -> float:
+    return cos(angle - np.float32(math.pi / 2))
+
+
+@fast_kernel
+def _perturb(members: Floats, parents: Ints, factors: Singles, normals: Singles, width: Floats, floor: float) -> Floats:
     mutants, genes = np.empty((len(parents), members.shape[1])), len(width)
     for i in range(len(parents)):
         parent, factor, normal = members[parents[i]], factors[i * genes :], normals[i * genes :]
