@@ -53,13 +53,13 @@ def test_the_search_delivers_what_it_scored_refitted_on_all_rows():
     hidden, target = activations(model, X), model.target_scaler_.scale(y[:400])
     assert model.n_evaluations_ == 30 + 30 * (30 + 10)
     assert np.abs(model.input_weights_).max() <= 1 and model.history_[-1, 1] < model.history_[0, 1]
-    assert model.history_[-1, 1] == pytest.approx(validation_error(hidden[:400], target, 300, model.ridge_), rel=2e-3)
+    assert model.history_[-1, 1] == pytest.approx(validation_error(hidden[:400], target, 200, model.ridge_), rel=2e-3)
     assert_allclose(model.predict(X), Ridge(model.ridge_).fit(hidden[:400], y[:400]).predict(hidden), atol=1e-6)
     assert model.score(X[400:], y[400:]) > 0.9
 
 
 def test_a_search_uses_at_most_half_as_many_units_as_fitting_rows():
-    assert len(ExtremeLearningMachine(iterations=1).fit(*record(20, 4)).biases_) == 7
+    assert len(ExtremeLearningMachine(iterations=1).fit(*record(20, 4)).biases_) == 5
 
 
 def test_a_search_shared_between_threads_gives_the_same_bits(monkeypatch):

@@ -37,7 +37,7 @@ class ExtremeLearningMachine(SearchedRegressor):
         iterations: int = 100,
         *,
         ridge: float | None = None,
-        validation: float = 0.25,
+        validation: float = 0.5,
         evaluations: int | None = None,
         search_options: dict[str, Any] | None = None,
         random_state: Any = 0,

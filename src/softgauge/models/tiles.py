@@ -11,7 +11,7 @@ from softgauge.numerics.lanes import WIDTH, aligned_zeros, fma, load, padded, sp
 from softgauge.numerics.threads import in_parallel, thread_count
 
 TILE = 4 * WIDTH
-_WORTH_SHARING = 2e7  # multiplications; for fewer, waking a thread costs more than it saves
+_LEAST_SHARE = 7e6  # multiplications; for fewer, waking a thread costs more than it saves
 
 
 def in_tiles(inputs: Floats, targets: Floats) -> Singles:
@@ -26,9 +26,9 @@ def in_tiles(inputs: Floats, targets: Floats) -> Singles:
 
 def score_all(score: Callable[[Floats], Floats], points: Floats, cost: float) -> Floats:
     """`score(points)`, shared between threads if `cost` multiplications a point make that worthwhile."""
-    if cost * len(points) < _WORTH_SHARING:
+    if (shares := min(int(cost * len(points) / _LEAST_SHARE), len(points))) < 2:
         return score(points)
-    return np.concatenate(in_parallel(score, np.array_split(points, min(len(points), 4 * thread_count()))))
+    return np.concatenate(in_parallel(score, np.array_split(points, min(shares, 4 * thread_count()))))
 
 
 @inlined
