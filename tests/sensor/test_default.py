@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 import softgauge
 from softgauge.errors import InputError
+from softgauge.sensor.engine import Engine
 
 OPTIONS = {"target": "y", "reported": "reported"}
 
@@ -108,6 +109,21 @@ def test_a_unit_with_no_results_borrows_from_the_fleet():
 def test_results_without_noise_give_finite_close_estimates(response):
     errors, _ = later_errors(*made_up(response, rows=300, every=2, noise=0), 200)
     assert np.median(np.abs(errors)) < 0.05
+
+
+def test_passing_over_old_rows_in_fitting_changes_nothing_even_for_a_late_result(monkeypatch):
+    history, labs = plants.fleet(units=2, rows=400, every=7)
+    before, (rows, later) = plants.cut(history.filter((pl.col("unit") == "cell 0") | (pl.col("heat") > 958)), labs, 350)
+    late = labs[45:46].with_columns(time=START + 321 * HOUR, reported=START + 351 * HOUR)
+
+    def outcome():
+        sensor = softgauge.fit(*before, unit="unit", memory="30h", **OPTIONS)
+        estimates = sensor.observe(rows, pl.concat([late, later]))["estimate", "low"].to_numpy()
+        return np.append(estimates, sensor.assessments["y"].unaided_rmse)
+
+    quick, observe = outcome(), Engine.observe
+    monkeypatch.setattr(Engine, "observe", lambda engine, readings, needed=None: observe(engine, readings))
+    np.testing.assert_allclose(quick, outcome(), rtol=1e-9)
 
 
 def test_it_has_no_settings():

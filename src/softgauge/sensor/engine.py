@@ -4,13 +4,13 @@ Readings pass through the conditioner onto the tape. The ledger releases each re
 turns both into estimates, and the calibration turns its variances into intervals.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from softgauge.errors import InputError
-from softgauge.numerics.arrays import Floats, Ints
+from softgauge.numerics.arrays import Flags, Floats, Ints
 from softgauge.numerics.threads import one_blas_thread
 from softgauge.sensor import health
 from softgauge.sensor.inputs import Condition, Conditioner
@@ -101,17 +101,19 @@ class Engine:
         """Queue results until their report times. Returns how many came too late to be used."""
         return self.intake.enter(results)
 
-    def observe(self, readings: pl.DataFrame) -> list[pl.DataFrame]:
-        """For each target, the estimate, low, high, status and reason of each row. Rows must be in time order."""
+    def observe(self, readings: pl.DataFrame, needed: Flags | None = None) -> list[pl.DataFrame]:
+        """For each target, the estimate, low, high, status and reason of each row. Rows must be in time order.
+
+        Rows that are not `needed` may get meaningless estimates, so no result may be sampled at one of them.
+        """
         time, unit = ticks(readings["time"]), self.intake.unit_numbers(readings)
         fresh = time > self.intake.conditioner.last_row[unit]
+        needed = fresh if needed is None else needed
         if not fresh.all():
-            time, unit, readings = time[fresh], unit[fresh], readings.filter(fresh)
+            time, unit, needed, readings = time[fresh], unit[fresh], needed[fresh], readings.filter(fresh)
         with one_blas_thread():
-            pieces = [
-                self._advance(time[i : i + _PIECE], unit[i : i + _PIECE], readings.slice(i, _PIECE))
-                for i in range(0, len(time), _PIECE)
-            ]
+            spans = (slice(first, first + _PIECE) for first in range(0, len(time), _PIECE))
+            pieces = [self._advance(time[span], unit[span], readings[span], needed[span]) for span in spans]
         if fresh.all() and pieces:
             return [pl.concat(frames) for frames in zip(*pieces, strict=True)]
         nothing = pl.Series([None], dtype=pl.Float64)
@@ -120,13 +122,13 @@ class Engine:
         by_target = zip([refusal] * len(self.centre), *pieces, strict=True)
         return [pl.concat(frames)[np.cumsum(fresh) * fresh] for frames in by_target]
 
-    def _advance(self, time: Ints, unit: Ints, readings: pl.DataFrame) -> list[pl.DataFrame]:
+    def _advance(self, time: Ints, unit: Ints, readings: pl.DataFrame, needed: Flags) -> list[pl.DataFrame]:
         batch, condition = self.intake.admit(time, unit, readings)
         batch.values[:] = (batch.values - self.centre) / self.scale
         late = time < self.learnt_until
         if len(batch.due):
             self.learnt_until = max(self.learnt_until, int(self.intake.ledger.learnt["known"].max()))
-        mean, variance = self.member.replay(batch)
+        mean, variance = self.member.replay(replace(batch, needed=needed))
         deviation = np.sqrt(np.maximum(variance, 1e-12) * np.clip(condition.strangeness, 1, 4)[:, None])
         doubt = condition.doubt @ self.sensitivity**2
         frames = []

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from softgauge.numerics.arrays import Floats
+from softgauge.numerics.arrays import Flags, Floats
 from softgauge.sensor.engine import Engine, keys_of, ticks
 from softgauge.sensor.member import Design
 from softgauge.sensor.profile import intervals_within, longest_hold, unit_ranks
-from softgauge.sensor.training import Recipe, train
+from softgauge.sensor.training import Recipe, at_samples, train
 from softgauge.sensor.verdict import BASELINES, with_baselines
 
 HELD_OUT = 0.3
@@ -92,9 +92,9 @@ def hold_out(record: Record, recipe: Recipe, disturbances: Sequence[Callable[[Re
     blind = copy.deepcopy(engine)
     blind.intake.ledger.waiting = blind.intake.ledger.waiting[:0]
 
-    def replay(engine: Engine, record: Record) -> dict[str, pl.DataFrame]:
+    def replay(engine: Engine, record: Record, needed: Flags | None = None) -> dict[str, pl.DataFrame]:
         later = record.readings[count:]
-        estimates = (later.select(keys_of(later)).hstack(frame) for frame in engine.observe(later))
+        estimates = (later.select(keys_of(later)).hstack(frame) for frame in engine.observe(later, needed))
         return dict(zip(recipe.targets, estimates, strict=True))
 
     trend = replay(engine, record)
@@ -104,7 +104,7 @@ def hold_out(record: Record, recipe: Recipe, disturbances: Sequence[Callable[[Re
         changed, twin = disturb(record), copy.deepcopy(blind)
         twin.learn(changed.results.filter((pl.col("reported") > last) | (pl.col("time") >= last)))
         disturbed.append({name: _scored(changed, name, split, frame) for name, frame in replay(twin, changed).items()})
-    unaided = replay(blind, record)
+    unaided = replay(blind, record, at_samples(record.readings[count:], record.results))
     scored = {
         name: _scored(record, name, split, frame.with_columns(unaided=unaided[name]["estimate"]))
         for name, frame in trend.items()

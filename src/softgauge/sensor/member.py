@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from softgauge.numerics.arrays import Floats, Ints
+from softgauge.numerics.arrays import Flags, Floats, Ints
 from softgauge.sensor.profile import intervals_within, usual
 from softgauge.sensor.tape import Tape, Windows
 
@@ -36,6 +36,7 @@ class Batch:
 
     Result k was sampled at `samples[k]` and is learnt just before row `due[k]` is estimated. `due` never falls; sample
     times may. `values` has a column per target, centred and scaled, with NaN where a joint model's target is missing.
+    If `needed` is given, nobody will read the estimates of the other rows, and a member may save itself that work.
     """
 
     tape: Tape
@@ -43,6 +44,7 @@ class Batch:
     samples: Points
     values: Floats
     due: Ints
+    needed: Flags | None = None
 
     def features(self, windows: Windows, points: Points) -> Floats:
         """Window means of the inputs at `self.rows` or `self.samples`."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softgauge.numerics.arrays import Flags
 from softgauge.numerics.threads import one_blas_thread
 from softgauge.sensor import methods
 from softgauge.sensor.engine import Engine, Intake, ticks
@@ -62,10 +63,21 @@ def train(
     calibrations = [Calibration(recipe.level, age) for age in ages]
     engine = Engine(intake, copy.deepcopy(design.member), centre, scale, calibrations, sensitivity)
     engine.learn(results)
-    engine.observe(readings)
+    engine.observe(readings, at_samples(readings, results) | _recent(readings, memory + profile.longest_hold))
     for calibration in calibrations:
         calibration.forget()
     return engine, design
+
+
+def at_samples(readings: pl.DataFrame, results: pl.DataFrame) -> Flags:
+    """Marks the rows at whose time a result of a `Record` was sampled."""
+    return np.isin(ticks(readings["time"]), ticks(results["row"].drop_nulls()))
+
+
+def _recent(readings: pl.DataFrame, span: int) -> Flags:
+    time = pl.col("time").to_physical()
+    last = time.max().over("unit") if "unit" in readings.columns else time.max()
+    return readings.select(last - time <= span).to_series().to_numpy()
 
 
 def _history(

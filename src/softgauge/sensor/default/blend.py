@@ -1,16 +1,18 @@
 """Several processes as one member, each weighted by the errors it has made and by how sure it is now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softgauge.numerics.arrays import Floats
+from softgauge.numerics.threads import in_parallel
 from softgauge.sensor.default import warp
 from softgauge.sensor.default.history import History
 from softgauge.sensor.default.process import Process
 from softgauge.sensor.member import Batch
 
 _PIECE = 512  # rows or results handled at once
+_WORTH_SHARING = 128  # rows; for fewer, waking a thread costs more than it saves
 _REFIT_GROWTH = 16  # the shared weights are refitted when the results have grown by one part in this many
 _HALF_SHARP = 500  # results. With few, the process that overfits most has the best record, so weights stay near equal
 _KEEP = 0.995  # of the record, per result
@@ -33,7 +35,13 @@ class Blend:
         return cls(history, processes, record, np.ones(len(processes)))
 
     def replay(self, batch: Batch) -> tuple[Floats, Floats]:
-        out = np.empty((2, len(batch.rows), 1))
+        out = np.ones((2, len(batch.rows), 1))
+        kept = np.arange(len(batch.rows)) if batch.needed is None else np.union1d(batch.needed.nonzero(), batch.due)
+        out[:, kept, 0] = self._estimate(replace(batch, rows=batch.rows[kept], due=kept.searchsorted(batch.due)))
+        return out[0], out[1]
+
+    def _estimate(self, batch: Batch) -> Floats:
+        out = np.empty((2, len(batch.rows)))
         row = first = 0
         while row < len(batch.rows):
             last = first + min(self.refit_at - self.learnt, _PIECE)
@@ -42,11 +50,11 @@ class Blend:
                 end = int(batch.due[last - 1])
             else:
                 last = int(np.searchsorted(batch.due, end))
-            out[:, row:end, 0] = self._advance(batch, slice(row, end), slice(first, last))
+            out[:, row:end] = self._advance(batch, slice(row, end), slice(first, last))
             if self.learnt == self.refit_at:
                 self._refit()
             row, first = end, last
-        return out[0], out[1]
+        return out
 
     def _advance(self, batch: Batch, rows: slice, results: slice) -> tuple[Floats, Floats]:
         """Replay a stretch of the batch within which no refit falls."""
@@ -54,11 +62,13 @@ class Blend:
         piece = Batch(tape, batch.rows[rows], batch.samples[results], batch.values[results], due - rows.start)
         delay = batch.rows.time[due] - piece.samples.time
         columns = self.history.at(tape, piece.rows, piece.samples)
-        means, variances, latent = np.empty((3, len(piece.rows), len(self.processes)))
-        for k, process in enumerate(self.processes):
-            mean, latent[:, k] = process.advance(piece, columns, delay)
-            means[:, k], variances[:, k] = warp.from_latent(mean, latent[:, k], process.bend)
 
+        def advance(process: Process) -> tuple[Floats, Floats, Floats]:
+            mean, variance = process.advance(piece, columns, delay)
+            return *warp.from_latent(mean, variance, process.bend), variance
+
+        spread = in_parallel if len(columns) >= _WORTH_SHARING else map
+        means, variances, latent = np.stack(list(spread(advance, self.processes)), axis=-1)
         said = tape.column("blend", 2 * len(self.processes))
         said[piece.rows.position] = np.hstack([means, latent])
         self._score(piece.values, *np.hsplit(said[piece.samples.position], 2))
