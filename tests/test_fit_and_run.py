@@ -61,6 +61,21 @@ def test_a_mistake_gets_a_message_that_names_the_cause(command, labs, arguments,
     assert words in done.err
 
 
+@pytest.mark.parametrize(
+    ("option", "names", "inputs"),
+    [
+        ("--ignore", "FIC-*", ["T [C]", "a*b", "axb"]),
+        ("--inputs", "*[c], fic*2", ["FIC-2", "T [C]"]),
+        ("--inputs", "a*b", ["a*b"]),
+    ],
+)
+def test_a_star_stands_for_any_part_of_a_name(command, option, names, inputs):
+    renamed = {"current": "FIC-1", "flow": "FIC-2", "heat": "T [C]", "spare": "a*b"}
+    HISTORY.with_columns(axb=pl.col("spare") ** 2).rename(renamed).write_csv("history.csv")
+    done = command(*FIT, "--target", "y", "--method", "ridge", "--json", option, names)
+    assert sorted(json.loads(done.out)["inputs"]) == inputs
+
+
 def test_an_empty_file_is_named(command, tmp_path):
     (tmp_path / "history.csv").write_text("")
     done = command(*FIT, "--target", "y")

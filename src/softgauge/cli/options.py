@@ -14,8 +14,12 @@ Targets = Annotated[list[str], typer.Option("--target", metavar="NAME", help="Wh
 Labs = Annotated[
     list[Path] | None, typer.Option("--lab", metavar="FILE", help="Lab results, if they are not in the history.")
 ]
-Inputs = Annotated[list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags.")]
-Ignore = Annotated[list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out.")]
+Inputs = Annotated[
+    list[str] | None, typer.Option("--inputs", metavar="A,B", help="Use only these tags; * stands for any text.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option("--ignore", metavar="A,B", help="Leave these tags out, like 'FIC-*'.")
+]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
 Level = Annotated[float, typer.Option(metavar="SHARE", help="Share of lab results that an interval should hold.")]
 Memory = Annotated[str | None, typer.Option(metavar="SPAN", help="How late a result may come, like 30d.")]

@@ -22,6 +22,7 @@ from softgauge.report.page import (
 )
 from softgauge.report.words import duration, labelled, period, quantity
 from softgauge.sensor.assessment import Assessment
+from softgauge.sensor.fitting import by_reason
 from softgauge.sensor.health import GOOD
 from softgauge.sensor.sensor import Sensor
 from softgauge.tables import counted
@@ -229,7 +230,7 @@ def _sources(sensor: Sensor) -> list[Block]:
     ]
     blocks: list[Block] = [Heading("How the sensor was made"), Bullets(models), Heading("What was left out", 3)]
     if sensor.dropped:
-        blocks.append(Table(("Column", "Why"), list(sensor.dropped.items())))
+        blocks.append(Table(("Columns", "Why"), [(", ".join(c), why) for why, c in by_reason(sensor.dropped).items()]))
     else:
         blocks.append(Paragraph("Nothing was dropped."))
     if sensor.notes:

@@ -1,9 +1,11 @@
 """`fit`: check the plant's record, test the method on its later part, then train on all of it."""
 
+import glob
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
@@ -21,6 +23,7 @@ from softgauge.sensor.holdout import Record, hold_out
 from softgauge.sensor.sensor import Sensor
 from softgauge.sensor.training import LEAST_SENSITIVITY, Recipe, train
 from softgauge.tables import Plant, ReadOptions, Source, match_name, parse_duration, read_plant
+from softgauge.tables.reading import listed
 
 log = logging.getLogger(__name__)
 MAX_INPUTS = 1000
@@ -51,7 +54,7 @@ def fit(
         target: The name of what to estimate, or several names.
         method: `auto`, `gp`, `pls`, `ridge`, or a paper's model such as `iga-esn`.
         inputs: The only tags to use. By default, every tag that varies and does not come from the lab.
-        ignore: Tags to leave out.
+        ignore: Tags to leave out. In both, `*` stands for any text, as in `FIC-*`.
         seed: The same seed gives the same sensor.
         level: The share of true values that an interval should hold.
         memory: How late a result may arrive, like `30d`. By default, at least ten times the lab's delay.
@@ -92,19 +95,23 @@ class Case:
     def read(
         cls, history: Source, labs: Source, target: Names, inputs: Names = (), ignore: Names = (), **reading: Any
     ) -> "Case":
-        if not _listed(target):
+        if not _as_list(target):
             raise InputError("Name at least one target.")
         with progress.task("Reading"):
-            plant = read_plant(history, labs, _listed(target), ReadOptions(**reading))
-        chosen, left_out = _choose_inputs(plant, _listed(inputs), _listed(ignore))
+            plant = read_plant(history, labs, _as_list(target), ReadOptions(**reading))
+        chosen, left_out = _choose_inputs(plant, _as_list(inputs), _as_list(ignore))
         record = Record.of(plant.readings, plant.results)
         notes = plant.notes + [note for name in plant.targets for note in _check_results(record, name)]
-        if labs is None and not _listed(inputs) + _listed(ignore) and 2 * plant.results.height > plant.readings.height:
+        if (
+            labs is None
+            and not _as_list(inputs) + _as_list(ignore)
+            and 2 * plant.results.height > plant.readings.height
+        ):
             notes.append(
                 "Most rows hold a result, so other lab columns cannot be told from live ones. Leave out with --ignore "
                 "whatever is not known at the time of its row, or the verdict will flatter the sensor."
             )
-        for note in notes + [f"Left out {name}: {reason}." for name, reason in left_out.items()]:
+        for note in notes + [f"Left out {listed(names)}: {why}." for why, names in by_reason(left_out).items()]:
             log.info(note)
         return cls(plant, record, chosen, plant.dropped | left_out, notes)
 
@@ -119,6 +126,11 @@ class Case:
         return Recipe(
             self.plant.targets, self.inputs, method, seed, level, _as_ticks(memory, self.plant), settings or {}
         )
+
+
+def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
+    """The columns that were left out for each reason."""
+    return {why: [name for name in left_out if left_out[name] == why] for why in dict.fromkeys(left_out.values())}
 
 
 def _fit_one(record: Record, recipe: Recipe) -> tuple[Engine, list[Assessment]]:
@@ -156,7 +168,7 @@ def _fit_one(record: Record, recipe: Recipe) -> tuple[Engine, list[Assessment]]:
     return engine, assessments
 
 
-def _listed(names: Names) -> list[str]:
+def _as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
@@ -173,8 +185,7 @@ def _choose_inputs(plant: Plant, wanted: list[str], ignored: list[str]) -> tuple
     if wanted and ignored:
         raise InputError("Give --inputs or --ignore, not both.")
     tags = [name for name in plant.readings.columns if name not in ("time", "unit")]
-    columns = [*tags, *plant.targets, *plant.dropped]
-    wanted, ignored = (_matched(names, columns) for names in (wanted, ignored))
+    wanted, ignored = (_matched(names, tags, [*plant.targets, *plant.dropped]) for names in (wanted, ignored))
     for name in wanted:
         if name not in tags:
             raise InputError(f"{name!r} cannot be an input: {plant.dropped.get(name, 'it is a target')}.")
@@ -198,10 +209,14 @@ def _choose_inputs(plant: Plant, wanted: list[str], ignored: list[str]) -> tuple
     return chosen, {name: reason for name, reason in left_out.items() if not wanted or name in wanted}
 
 
-def _matched(names: list[str], columns: list[str]) -> list[str]:
-    """Columns by name. A comma separates names, unless the whole is a column's name."""
-    parts = [part for name in names for part in ([name] if name in columns else name.split(",")) if part.strip()]
-    return [match_name(part, columns) for part in parts]
+def _matched(names: list[str], tags: list[str], others: list[str]) -> list[str]:
+    """Columns by name. Unless a column is so named, a comma separates names and * stands for any part of a tag's."""
+    columns, found = tags + others, []
+    for part in (part for name in names for part in ([name] if name in columns else name.split(",")) if part.strip()):
+        pattern = "*".join(map(glob.escape, part.strip().casefold().split("*")))
+        alike = [tag for tag in tags if fnmatchcase(tag.casefold(), pattern)] if "*" in part else []
+        found += alike if alike and part not in columns else [match_name(part, columns)]
+    return found
 
 
 def _check_results(record: Record, target: str) -> list[str]:
