@@ -119,7 +119,7 @@ def _simulated(seed: int) -> Records:
 def _contest(bench: Bench, splits: list[Split], where: str) -> Contest:
     """The plain machine is held to the size of the searched ones: half as many sigmoids as fitting rows."""
     hidden = min(20, 3 * len(splits[0].train) // 8)
-    machine = partial(ExtremeLearningMachine, hidden=hidden, ridge=1e-6, evaluations=bench.choose(600, 4030))
+    machine = partial(ExtremeLearningMachine, hidden, ridge=1e-6, validation=0.25, evaluations=bench.choose(600, 4030))
     paper = {name: frozen(machine(search=name.rpartition("-")[0] or None)) for name in _MODELS}
     added = {
         "cawoa-elm, tuned ridge": frozen(machine(search="cawoa", ridge=None)),
