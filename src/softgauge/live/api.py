@@ -13,7 +13,7 @@ import polars as pl
 from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, BeforeValidator, FiniteFloat
 from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
@@ -23,6 +23,7 @@ from softgauge.live import history
 from softgauge.live.guard import Guard
 from softgauge.live.journal import StorageError
 from softgauge.live.messages import TooLarge
+from softgauge.live.monitor import Monitor
 from softgauge.live.service import Receipt, Service
 from softgauge.report import page
 from softgauge.sensor.sensor import Sensor
@@ -175,7 +176,7 @@ def export(service: Live, table: Literal["readings", "results"], since: Time | N
 @routes.get("/metrics", response_class=Response)
 def metrics(service: Live) -> Response:
     """Estimates, counts and timings for Prometheus."""
-    return Response(service.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(Monitor(service)), media_type=CONTENT_TYPE_LATEST)
 
 
 @routes.get("/docs", include_in_schema=False)

@@ -50,7 +50,7 @@ class Service:
         self.state = State(sensor, folder, retention or Retention())
         self.journal, self._stale_after = self.state.journal, stale_after
         self.links: dict[str, str | None] = {}  # what is wrong with each, if anything
-        self.metrics = Metrics(self)
+        self.metrics = Metrics()
         # If fitting ignored the history's copy of a target in favour of the lab sheet, so do we.
         self._no_labs = pl.DataFrame() if self.journal.fact("has_copies") else None
 
