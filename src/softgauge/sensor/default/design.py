@@ -21,6 +21,7 @@ from softgauge.sensor.tape import Windows
 
 BLOCK, MOST_TUNED = 350, 1050  # results
 _RUN = 50
+_HALF_FREE = 200  # results. With fewer, some input fits by chance, so one process treats all of them nearly alike
 _ROUGH, _THOROUGH = (7, 7), (10, 10, 20)  # rounds of the search's steps
 _EXAMPLES = 1000  # rows, beside the results, that the basis must reproduce the kernel on
 
@@ -44,7 +45,9 @@ def design_gp(brief: Brief) -> Design:
 
 
 def design_auto(brief: Brief) -> Design:
-    blend = _blend(brief, [BALANCED, CURVED, PATIENT])
+    results = len(brief.history.samples)
+    wary = replace(PATIENT, prior=replace(PATIENT.prior, freedom=results / (results + _HALF_FREE)))
+    blend = _blend(brief, [BALANCED, CURVED, wary])
     return Design(blend, f"A blend of three Gaussian processes on {_worded(blend.history)}, fitted with their drift.")
 
 
