@@ -7,6 +7,7 @@ import plants
 import polars as pl
 import pytest
 from plants import HOUR, START
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import softgauge
@@ -85,6 +86,21 @@ def test_drift_is_told_apart_from_a_slow_input():
     errors, sensor = later_errors(*made_up(lambda x: x[0] + drift, memory=0.97), 700, method="gp")
     assert sensor.assessments["y"].effects[0].gain == pytest.approx(1, abs=0.1)
     assert rms(errors) < 0.2  # the drift moves by about 0.12 before a result can show it
+
+
+def test_a_prompt_analyser_is_followed_where_the_inputs_are_too_rich_to_learn():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([gaussian_filter1d(rng.normal(size=1500), 12) for _ in range(8)]) * 4
+    truth = np.sin(x @ rng.normal(size=(8, 20))).sum(axis=1)
+    history = pl.DataFrame(x).with_columns(time=plants.clock(1500))
+    errors, _ = later_errors(history, plants.sampled(history, truth, every=1, delay=1), truth, 1200, method="gp")
+    assert rms(errors) < rms(np.diff(truth[1199:]))
+
+
+def test_a_fleet_with_one_result_a_unit_is_fitted():
+    history, labs = plants.fleet(units=20, rows=30, every=30)
+    sensor = softgauge.fit(history, labs.drop("z"), unit="unit", **OPTIONS)
+    assert np.isfinite(sensor.observe(history.with_columns(pl.col("time") + 30 * HOUR))["low"].to_numpy()).all()
 
 
 def test_a_weekend_is_learnt_from_the_calendar():

@@ -66,7 +66,7 @@ def test_the_two_stage_filter_equals_an_exact_gaussian_process():
     kernel = evidence.kernel(point)
     kernel = replace(kernel, bend=0.0, drifts=kernel.drifts * [1, 1, 1, 1, 0])
     basis = Basis.of(replace(kernel, noise=0.0), columns, 0 * columns[0], np.random.default_rng(0))
-    process = Process.start(kernel, basis, Crowding())
+    process = Process.start(kernel, basis, Crowding(), fading=1.0)
     known = np.arange(len(values)) % 40 < 33
     none = np.zeros(known.sum(), np.int64)
     process.advance(Batch(tape, points[:0], points[known], values[known, None], none), columns[known], none)

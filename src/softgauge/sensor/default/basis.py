@@ -51,15 +51,24 @@ class Basis:
         """How many linear and curved features have weights that drift: the leading ones."""
         return min(self.linear, MOST_DRIFTING), min(len(self.landmarks), MOST_DRIFTING)
 
-    def expand(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
-        """The features and a column for the target, those whose weights drift, and the variance that they miss."""
-        linear, points = np.split((columns - self.centre) @ self.projection, [self.linear], axis=1)
-        curved = _likeness(points @ self.landmarks.T, _lengths(points), _lengths(self.landmarks)) @ self.whitening
-        missed = self.curved * np.maximum(1 - _lengths(curved), 0)
+    def expand(self, columns: Floats) -> tuple[Floats, Floats]:
+        """The features and a column for the target; and those whose weights drift, with the size of what all miss."""
+        linear, _, curved, missed = self._parts(columns)
         ones = np.ones((len(columns), 1))
         features = np.hstack([ones, linear, np.sqrt(self.curved) * curved, 0 * ones])
         gains, shape = self.drifting
-        return features, np.hstack([linear[:, :gains], curved[:, :shape]]), missed
+        return features, np.column_stack([linear[:, :gains], curved[:, :shape], np.sqrt(self.curved) * missed])
+
+    def lingering(self, earlier: Floats, later: Floats) -> float:
+        """How what the features miss at the rows of `earlier` is correlated with what they miss at those of `later`."""
+        (_, points, curved, missed), (_, points2, curved2, missed2) = self._parts(earlier), self._parts(later)
+        exact = _likeness(np.zeros((len(points), 1)), _lengths(points - points2), np.zeros(1))
+        return float((exact.sum() - (curved * curved2).sum()) / (missed @ missed2 + 1e-9))
+
+    def _parts(self, columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        linear, points = np.split((columns - self.centre) @ self.projection, [self.linear], axis=1)
+        curved = _likeness(points @ self.landmarks.T, _lengths(points), _lengths(self.landmarks)) @ self.whitening
+        return linear, points, curved, np.sqrt(np.maximum(1 - _lengths(curved), 0))
 
 
 def _lengths(points: Floats) -> Floats:

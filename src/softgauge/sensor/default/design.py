@@ -20,7 +20,7 @@ from softgauge.sensor.profile import intervals_within, usual
 from softgauge.sensor.tape import Windows
 
 BLOCK, MOST_TUNED = 350, 1050  # results
-_RUN = 50
+_RUN, _PAIRS = 50, 300
 _HALF_FREE = 200  # results. With fewer, some input fits by chance, so one process treats all of them nearly alike
 _ROUGH, _THOROUGH = (7, 7), (10, 10, 20)  # rounds of the search's steps
 _EXAMPLES = 1000  # rows, beside the results, that the basis must reproduce the kernel on
@@ -68,10 +68,11 @@ def _blend(brief: Brief, outlooks: list[Outlook]) -> Blend:
         tuned = in_parallel(lambda job: _tune(batch, history, *job), jobs)
     # The first process saw successive results, so it knows how much of the others' noise is really independent.
     closest, independent = _gap(batch, batch.samples), tuned[0].kernel.noise
-    processes = []
+    processes, pairs = [], [history.at(batch.tape, points) for points in _successive(batch.samples)]
     for one in tuned:
         shared = 2 * max(float(one.kernel.unforeseen(one.gap)) - independent, 0.0)
-        processes.append(Process.start(one.kernel, one.basis, Crowding(one.gap, closest, shared)))
+        fading = -np.log(np.clip(one.basis.lingering(*pairs), 1e-6, 0.999)) / closest
+        processes.append(Process.start(one.kernel, one.basis, Crowding(one.gap, closest, shared), fading))
     return Blend.start(history, processes)
 
 
@@ -105,6 +106,14 @@ def _tune(batch: Batch, history: History, outlook: Outlook, rng: np.random.Gener
     examples = batch.rows[rng.choice(len(batch.rows), min(len(batch.rows), _EXAMPLES), replace=False)]
     columns = history.at(batch.tape, points, examples)
     return _Tuned(kernel, Basis.of(kernel, columns, columns[: len(points)].mean(axis=0), rng), _gap(batch, points))
+
+
+def _successive(samples: Points) -> tuple[Points, Points]:
+    """Some samples, and the next of the same unit after each."""
+    order = np.lexsort((samples.time, samples.unit))
+    followed = np.flatnonzero(np.diff(samples.unit[order]) == 0)
+    some = followed[:: 1 + len(followed) // _PAIRS]
+    return samples[order[some]], samples[order[some + 1]]
 
 
 def _gap(batch: Batch, points: Points) -> float:

@@ -45,9 +45,12 @@ class Filters:
     scatter: Floats = field(default_factory=lambda: np.ones(1))  # recent squared errors over their variances
 
     @classmethod
-    def start(cls, kernel: Kernel, crowding: Crowding, features: int, gains: int, shape: int) -> "Filters":
+    def start(
+        cls, kernel: Kernel, crowding: Crowding, fading: float, features: int, gains: int, shape: int
+    ) -> "Filters":
         kinds = [FAST, SLOW, SMOOTH, SMOOTH, SLOW] + [GAINS] * gains + [SHAPE] * shape
-        variances, rates, n = kernel.drifts[kinds], 1 / kernel.scales[kinds], len(kinds)
+        variances, rates = np.append(kernel.drifts[kinds], 1), np.append(1 / kernel.scales[kinds], fading)
+        n = len(rates)  # the last state is what the features miss, which close results share
         variances[_OFFSET], rates[_OFFSET] = kernel.offset, 0
         size = n, features + 1
         return cls(variances, rates, crowding, np.zeros(size), np.zeros((0, *size)), np.zeros((0, n, n)))

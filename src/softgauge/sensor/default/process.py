@@ -24,17 +24,18 @@ class Process:
     weights: Floats
 
     @classmethod
-    def start(cls, kernel: Kernel, basis: Basis, crowding: Crowding) -> "Process":
+    def start(cls, kernel: Kernel, basis: Basis, crowding: Crowding, fading: float) -> "Process":
+        """`fading` is the rate, per tick, at which what the basis misses of the kernel changes."""
         n = basis.size
-        filters = Filters.start(kernel, crowding, n, *basis.drifting)
+        filters = Filters.start(kernel, crowding, fading, n, *basis.drifting)
         return cls(basis, filters, kernel.noise, kernel.bend, np.eye(n + 1), np.eye(n), np.zeros(n))
 
     def advance(self, batch: Batch, columns: Floats, delay: Ints) -> tuple[Floats, Floats]:
         """Learn the results, and give the latent mean and variance at the rows. `columns` are rows', then samples'."""
         rows, samples, count = batch.rows, batch.samples, len(batch.rows)
-        features, drifting, variance = self.basis.expand(columns)
+        features, drifting = self.basis.expand(columns)
         features[count:, -1] = warp.to_latent(batch.values[:, 0], self.bend)
-        variance += self.noise
+        variance = np.full(len(features), self.noise)
         self.filters.innovate(
             (rows.time, rows.unit, features[:count], drifting[:count], variance[:count]),
             (samples.time, samples.unit, features[count:], drifting[count:], variance[count:]),
