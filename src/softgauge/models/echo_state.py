@@ -177,7 +177,8 @@ class EchoStateNetwork(SearchedRegressor):
         typical, usual = record.settle(build(**_decode(bounds.mean(axis=1))), ridge_for)
 
         def carried_over(response: Response) -> float:
-            return usual * response.fitting.spread / typical.fitting.spread if self.ridge is None else usual
+            size = response.fitting.spread / typical.fitting.spread if self.ridge is None else 1.0
+            return usual * min(size, size**3)  # a small state holds curves only in tanh's cubic term
 
         def rmse(candidate: tuple[float, ...]) -> float:
             reservoir = build(**dict(zip(SEARCHED, candidate, strict=True)))

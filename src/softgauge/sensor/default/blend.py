@@ -36,7 +36,9 @@ class Blend:
 
     def replay(self, batch: Batch) -> tuple[Floats, Floats]:
         out = np.ones((2, len(batch.rows), 1))
-        kept = np.arange(len(batch.rows)) if batch.needed is None else np.union1d(batch.needed.nonzero(), batch.due)
+        needed = np.ones(len(batch.rows), bool) if batch.needed is None else batch.needed.copy()
+        needed[batch.due] = needed[:1] = True  # even one row tells the tape how far back it must keep
+        kept = np.flatnonzero(needed)
         out[:, kept, 0] = self._estimate(replace(batch, rows=batch.rows[kept], due=kept.searchsorted(batch.due)))
         return out[0], out[1]
 
